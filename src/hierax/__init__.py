@@ -1,0 +1,50 @@
+"""Option discovery and hierarchical reinforcement learning."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hierax.errors import UsageError
+from hierax.settings import DQN, PPO, PPORND, SNAC, PPORepeat, RandomOptions
+
+if TYPE_CHECKING:
+    from hierax.api.load import evaluate, load, load_options, make_env
+    from hierax.api.train import discover, train
+    from hierax.api.report import write_report
+    from hierax.runs.cache import use_compilation_cache
+
+# These load JAX, which takes a second, so each is imported when it is first used.
+_HOMES = {
+    "hierax.api.load": ("evaluate", "load", "load_options", "make_env"),
+    "hierax.api.train": ("discover", "train"),
+    "hierax.api.report": ("write_report",),
+    "hierax.runs.cache": ("use_compilation_cache",),
+}
+
+__all__ = [
+    "DQN",
+    "PPO",
+    "PPORND",
+    "SNAC",
+    "PPORepeat",
+    "RandomOptions",
+    "UsageError",
+    "discover",
+    "evaluate",
+    "load",
+    "load_options",
+    "make_env",
+    "train",
+    "use_compilation_cache",
+    "write_report",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(home), name)
+    raise AttributeError(f"module 'hierax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from hierax.cli import main
+
+sys.exit(main())

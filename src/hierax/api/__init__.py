@@ -1,0 +1,1 @@
+"""The functions that `hierax` exports. Each file joins the layers below it for one job."""

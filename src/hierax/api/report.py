@@ -1,0 +1,12 @@
+"""`write_report`."""
+
+import os
+from pathlib import Path
+
+from hierax.report.run_page import write_run_report
+from hierax.runs.folder import RunFolder
+
+
+def write_report(folder: str | os.PathLike[str], figures: str | None = None) -> Path:
+    """Write report.html from a folder's data, and with `figures` each figure in that format."""
+    return write_run_report(RunFolder(folder), figures)

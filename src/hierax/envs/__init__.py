@@ -1,0 +1,1 @@
+"""Built-in worlds, map files, and the adapter for Gymnasium environments."""

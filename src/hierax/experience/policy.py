@@ -1,0 +1,76 @@
+"""What acts in an environment, and what comes of it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+
+from hierax.envs.layout import Observation
+from hierax.module import Module, Tensor
+from hierax.storage import stored
+
+POLICY_DRAWS = 4
+"""Uniform numbers that a policy gets for each copy at each step."""
+
+
+@stored
+class Transition(NamedTuple):
+    """A step, or a whole run of an option. A rollout's have the leading axes (time, copy)."""
+
+    observation: Observation
+    first: Tensor
+    """Whether `observation` began an episode."""
+    action: Tensor
+    reward: Tensor
+    """Discounted within the transition."""
+    duration: Tensor
+    """Steps taken. 0 marks a row that holds no transition."""
+    terminated: Tensor
+    truncated: Tensor
+    arrived: Observation
+    """Where it led: an episode's final observation, never the one after the reset."""
+
+    @property
+    def ended(self) -> Tensor:
+        return self.terminated | self.truncated
+
+    def discount(self, gamma: Tensor) -> Tensor:
+        """The weight of the value at `arrived`. A time limit is not an ending of the task."""
+        return gamma**self.duration * ~self.terminated
+
+
+class Policy(Protocol):
+    """Acts for a batch of copies. A policy that is a `Module` is compiled; any other is not."""
+
+    def start(self, copies: int) -> Any:
+        """The memory of copies that are each at the start of an episode."""
+
+    def act(self, memory: Any, observation: Observation, noise: Tensor) -> tuple[Any, Tensor]:
+        """The next memory and the actions. `noise` is (copy, POLICY_DRAWS), uniform in [0, 1)."""
+
+    def observe(self, memory: Any, step: Transition) -> tuple[Any, Any]:
+        """The next memory, cleared where the episode ended, and a note for the learner."""
+
+
+class Stepper(NamedTuple):
+    """A policy's `act` and `observe`, for calling once a step from Python."""
+
+    act: Callable[[Any, Observation, np.ndarray], tuple[Any, Tensor]]
+    observe: Callable[[Any, Transition], tuple[Any, Any]]
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Stepper":
+        if not isinstance(policy, Module):
+            return cls(policy.act, policy.observe)
+        # Flattening a tree of modules costs more than a small network, so it is done once.
+        leaves, structure = jax.tree.flatten(policy)
+        leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
+        act, observe = (_compiled(structure, method) for method in cls._fields)
+        return cls(functools.partial(act, leaves), functools.partial(observe, leaves))
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(structure: Any, method: str) -> Callable[..., Any]:
+    return jax.jit(lambda leaves, *inputs: getattr(structure.unflatten(leaves), method)(*inputs))

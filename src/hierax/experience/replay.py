@@ -1,0 +1,143 @@
+"""The one replay memory: a bounded ring for each copy, in which an observation is stored once."""
+
+import os
+from dataclasses import replace
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierax.envs.layout import Observation
+from hierax.envs.world import uniform_index
+from hierax.errors import UsageError
+from hierax.experience.policy import Transition
+from hierax.module import Module, Tensor, take
+
+
+class Replay(Module):
+    """A transition leads from its row to the next one.
+
+    The observation that an episode ended in, and the newest one, have rows of their own, with
+    duration 0. So nothing that is read spans a reset, two copies or the write position.
+    """
+
+    observation: Observation
+    action: Tensor
+    reward: Tensor
+    duration: Tensor
+    terminated: Tensor
+    newest: Tensor
+    """For each copy, the row of its newest observation, counted without wrapping."""
+
+    @classmethod
+    def create(cls, blank: Observation, size: int, rollout: int) -> Self:
+        """For the copies of `blank`. One `add` may bring `rollout` transitions for each."""
+        copies = len(blank.mask)
+        rows = copies * max(size // copies, 2 * rollout + 2)
+        row_bytes = sum(leaf[0].nbytes for leaf in jax.tree.leaves(blank)) + 13
+        _check_fits(rows, row_bytes)
+        return cls(
+            jax.tree.map(lambda leaf: np.zeros((rows, *leaf.shape[1:]), leaf.dtype), blank),
+            *(np.zeros(rows, kind) for kind in (np.int32, np.float32, np.int32, bool)),
+            newest=np.full(copies, -1, np.int32),
+        )
+
+    @property
+    def ring(self) -> int:
+        return len(self.action) // len(self.newest)
+
+    def add(self, steps: Transition) -> Self:
+        """Store a rollout's transitions. Rows of duration 0 are skipped."""
+        kept = steps.duration > 0
+        unprecedented = (self.newest < 0) & (jnp.cumsum(kept, axis=0) == 1)
+        ends = self.newest + jnp.cumsum(kept * (1 + (steps.first | unprecedented)), axis=0)
+        offsets = jnp.arange(len(self.newest)) * self.ring
+        start, end = (
+            jnp.where(kept, offsets + row % self.ring, len(self.action)) for row in (ends - 1, ends)
+        )
+
+        def write(column: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+            return jnp.asarray(column).at[rows].set(values, mode="drop")
+
+        return replace(
+            self,
+            observation=jax.tree.map(
+                lambda column, before, after: write(write(column, end, after), start, before),
+                self.observation,
+                steps.observation,
+                steps.arrived,
+            ),
+            action=write(self.action, start, steps.action),
+            reward=write(self.reward, start, steps.reward),
+            duration=write(write(self.duration, end, 0), start, steps.duration),
+            terminated=write(self.terminated, start, steps.terminated),
+            newest=ends[-1],
+        )
+
+    def draw(self, noise: Tensor) -> Tensor:
+        """Uniform rows, one for each pair of uniform numbers along `noise`'s last axis."""
+        copy = uniform_index(noise[..., 0], len(self.newest))
+        filled = jnp.clip(self.newest[copy] + 1, 1, self.ring)
+        return copy * self.ring + uniform_index(noise[..., 1], filled)
+
+    def later(self, rows: Tensor, steps: Tensor) -> Tensor:
+        return rows - rows % self.ring + (rows + steps) % self.ring
+
+    def run_length(self, rows: Tensor, most: int) -> Tensor:
+        """How many transitions follow each other from each row, up to `most`."""
+        broken = self.duration[self.later(rows[:, None], np.arange(most))] == 0
+        return jnp.where(broken, np.arange(most), most).min(1)
+
+    def read(self, rows: Tensor, n: int = 1, gamma: float = 1.0) -> Transition:
+        """Up to `n` transitions from each row, joined into one. Weigh them by `duration > 0`."""
+        length = self.run_length(rows, n)
+        reward, duration = 0.0, jnp.zeros_like(length)
+        for step in range(n):
+            row, included = self.later(rows, step), step < length
+            reward += included * gamma**duration * self.reward[row]
+            duration += included * self.duration[row]
+        unused = jnp.zeros(len(rows), bool)
+        return Transition(
+            observation=take(self.observation, rows),
+            first=unused,
+            action=self.action[rows],
+            reward=reward,
+            duration=duration,
+            terminated=self.terminated[self.later(rows, length - 1)],
+            truncated=unused,
+            arrived=take(self.observation, self.later(rows, length)),
+        )
+
+    def rows(self, recent: int | None = None) -> np.ndarray:
+        """The rows that hold a transition, of all or of about the `recent` newest. Not compiled."""
+        newest = np.asarray(self.newest)[:, None]
+        span = self.ring if recent is None else min(self.ring, recent // len(newest) + 1)
+        rows = np.arange(len(newest))[:, None] * self.ring + (newest - np.arange(span)) % self.ring
+        return np.sort(rows[np.asarray(self.duration)[rows] > 0])
+
+    def transitions(self, rows: np.ndarray) -> Transition:
+        """`read` of single steps for any number of rows, in NumPy."""
+        host = jax.tree.map(np.asarray, self)
+        unused = np.zeros(len(rows), bool)
+        start, end = (take(host.observation, row) for row in (rows, host.later(rows, 1)))
+        columns = take((host.action, host.reward, host.duration, host.terminated), rows)
+        return Transition(start, unused, *columns, unused, end)
+
+    def sample(self, rng: np.random.Generator, size: int = 4096) -> Observation:
+        """Visited states, with repeats, always `size` of them so that shapes stay fixed."""
+        rows = np.resize(rng.permutation(self.rows()), size)
+        return take(jax.tree.map(np.asarray, self.observation), rows)
+
+
+add_in_place = jax.jit(Replay.add, donate_argnums=0)
+
+
+def _check_fits(rows: int, row_bytes: int) -> None:
+    # A checkpoint holds a second copy for a moment, and the rest of the run needs room too.
+    room = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
+    if rows * row_bytes > room:
+        raise UsageError(
+            f"A memory of {rows:,} steps needs {rows * row_bytes / 1e9:.1f} GB, and this machine "
+            f"has room for {room / 1e9:.1f} GB. Lower its size to {room // row_bytes:,}."
+        )

@@ -1,0 +1,1 @@
+"""What is learned about the shape of a world: successor features, eigenvectors, cells."""

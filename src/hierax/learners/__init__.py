@@ -1,0 +1,1 @@
+"""Networks, PPO, Q-learning, and planning on a counted model."""

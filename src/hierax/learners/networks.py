@@ -1,0 +1,174 @@
+"""The one kind of network: it reads any observation, and ends in a linear layer."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierax.envs.layout import Layout, Observation
+from hierax.module import Module, Tensor, static
+
+CLIP = 5.0
+"""Scaled inputs are cut off at this many deviations."""
+
+_ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu, "silu": jax.nn.silu}
+type Activation = Literal["tanh", "relu", "silu"]
+
+
+class Scaler(Module):
+    """Running moments of an observation's numbers. They are saved with the network."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+
+    @classmethod
+    def create(cls, width: int) -> Self:
+        return cls(np.float32(0), np.zeros(width, np.float32), np.ones(width, np.float32))
+
+    def seen(self, values: Tensor) -> Self:
+        if not values.size:
+            return self
+        values = values.reshape(-1, values.shape[-1]).astype(jnp.float32)
+        # Measured from one sample, a constant input has no rounding error to blow up.
+        offsets = values - values[0]
+        count = self.count + len(values)
+        share, shift = len(values) / count, values[0] + offsets.mean(0) - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * offsets.var(0)
+        return type(self)(count, self.mean + share * shift, variance)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        # Bytes are flags and labels: a rare one should not become a huge input.
+        least = 1.0 if values.dtype == np.uint8 else 1e-12
+        scaled = (values - self.mean) * jax.lax.rsqrt(jnp.maximum(self.variance, least))
+        return jax.lax.stop_gradient(jnp.clip(scaled, -CLIP, CLIP))
+
+
+class Dense(Module):
+    weight: Tensor
+    bias: Tensor
+
+    @classmethod
+    def create(cls, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Self:
+        weight = normal(rng, (inputs, outputs), gain / math.sqrt(max(inputs, 1)))
+        return cls(weight, np.zeros(outputs, np.float32))
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return inputs @ self.weight + self.bias
+
+
+def normal(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> np.ndarray:
+    return rng.standard_normal(shape, np.float32) * np.float32(deviation)
+
+
+class PatchEncoder(Module):
+    """An image as two levels of patches that do not overlap: matrix products only.
+
+    XLA's convolutions are several times slower on a CPU, and twenty times slower inside a loop.
+    """
+
+    levels: tuple[Dense, Dense]
+    output: Dense
+    patch: int = static()
+
+    @classmethod
+    def create(cls, rng: np.random.Generator, shape: tuple[int, ...], outputs: int) -> Self:
+        height, width, channels = shape
+        patch = math.ceil(max(height, width) / 14)
+        cells = math.ceil(height / (2 * patch)) * math.ceil(width / (2 * patch))
+        gain = math.sqrt(2)
+        first = Dense.create(rng, patch * patch * channels, 32, gain)
+        levels = first, Dense.create(rng, 4 * 32, 32, gain)
+        return cls(levels, Dense.create(rng, cells * 32, outputs, gain), patch)
+
+    def __call__(self, image: Tensor) -> Tensor:
+        hidden = jax.nn.relu(self.levels[0](patches(image, self.patch) / 255.0))
+        hidden = jax.nn.relu(self.levels[1](patches(hidden, 2)))
+        return self.output(hidden.reshape(len(image), -1))
+
+
+def patches(image: Tensor, side: int) -> Tensor:
+    """(copy, height, width, channel) to (copy, height / side, width / side, the rest)."""
+    image = jnp.pad(image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0)))
+    copies, height, width, channels = image.shape
+    blocks = image.reshape(copies, height // side, side, width // side, side * channels)
+    return blocks.swapaxes(2, 3).reshape(copies, height // side, width // side, -1)
+
+
+class Network(Module):
+    scaler: Scaler
+    waves: Tensor
+    """(value, wave): fixed frequencies, whose sines and cosines join the scaled numbers."""
+    numbers: Dense
+    table: Tensor
+    """A one-hot input into a dense layer is a row of this table."""
+    eyes: tuple[PatchEncoder, ...]
+    layers: tuple[Dense, ...]
+    activation: Activation = static()
+
+    @classmethod
+    def create(
+        cls,
+        rng: np.random.Generator,
+        layout: Layout,
+        hidden: Sequence[int],
+        outputs: int,
+        *,
+        activation: Activation = "relu",
+        output_gain: float = 1.0,
+        table_scale: float = 0.1,
+        waves: np.ndarray | None = None,
+    ) -> Self:
+        if waves is None:
+            waves = np.zeros((layout.value_count, 0), np.float32)
+        gain = 1.0 if activation == "tanh" else math.sqrt(2)
+        gains = [gain] * (len(hidden) - 1) + [output_gain]
+        sizes = zip(hidden, [*hidden[1:], outputs], gains, strict=True)
+        table_scale /= math.sqrt(max(layout.code_count, 1))
+        return cls(
+            Scaler.create(layout.value_count),
+            waves,
+            Dense.create(rng, layout.value_count + 2 * waves.shape[1], hidden[0], gain),
+            normal(rng, (layout.vocabulary, hidden[0]), table_scale),
+            tuple(PatchEncoder.create(rng, shape, hidden[0]) for shape in layout.image_shapes),
+            tuple(Dense.create(rng, *size) for size in sizes),
+            activation,
+        )
+
+    def __call__(self, observation: Observation) -> Tensor:
+        return self.layers[-1](self.hidden(observation))
+
+    def hidden(self, observation: Observation) -> Tensor:
+        """The last hidden layer, for observations with one leading axis."""
+        total = self.numbers.bias
+        if observation.values.shape[-1]:
+            values = self.scaler(observation.values)
+            if self.waves.size:
+                phases = jax.lax.stop_gradient(values @ self.waves)
+                values = jnp.concatenate([values, jnp.sin(phases), jnp.cos(phases)], axis=-1)
+            total = self.numbers(values)
+        if observation.codes.shape[-1]:
+            rows = jnp.asarray(self.table).at[observation.codes].get(mode="promise_in_bounds")
+            total += rows.sum(-2)
+        for eye, image in zip(self.eyes, observation.images, strict=True):
+            total += eye(image)
+        activation = _ACTIVATIONS[self.activation]
+        hidden = activation(total)
+        for layer in self.layers[:-1]:
+            hidden = activation(layer(hidden))
+        return hidden
+
+    def seen(self, observation: Observation) -> Self:
+        """The network with these observations added to its input scaling."""
+        return replace(self, scaler=self.scaler.seen(observation.values))
+
+    def with_output(self, output: Dense) -> Self:
+        return replace(self, layers=(*self.layers[:-1], output))
+
+    def rescaled(self, factors: Tensor) -> Self:
+        output = self.layers[-1]
+        return self.with_output(Dense(output.weight * factors, output.bias * factors))

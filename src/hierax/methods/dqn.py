@@ -1,0 +1,49 @@
+"""`dqn`, over actions or over given options."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+
+from hierax.experience.controller import Controller
+from hierax.experience.options import Choice, Executor
+from hierax.experience.policy import Transition
+from hierax.learners.dqn import DQNLearner, epsilon_at, updates_due
+from hierax.methods.recipe import Recipe
+from hierax.module import Tensor, draw_key
+from hierax.settings.learners import DQN
+from hierax.storage import stored
+
+
+@stored
+class DQNState(NamedTuple):
+    executor: Executor
+    learner: DQNLearner
+
+
+class DQNRecipe(Recipe[DQN, DQNState]):
+    def init(self) -> DQNState:
+        executor = Executor(self.context.options, self.layout.actions, self.settings.plain_actions)
+        learner = DQNLearner.create(self.rng, self.layout, executor.slots, self.settings)
+        return DQNState(jax.device_put(executor), learner)
+
+    def advance(self, state: DQNState, steps: int) -> DQNState:
+        settings = self.settings
+        chooser = state.learner.chooser(epsilon_at(self.collector.steps, settings))
+        moves, choices = self.collector.collect(
+            Controller(chooser, state.executor), self.rollout_length(steps, settings.rollout)
+        )
+        updates = updates_due(self.collector.steps, moves, settings)
+        learner = _learn(state.learner, moves, choices, draw_key(self.rng), updates, settings)
+        return state._replace(learner=learner)
+
+    def policy(self, state: DQNState) -> Controller:
+        return Controller(state.learner.chooser(0), state.executor)
+
+
+@functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learner")
+def _learn(
+    learner: DQNLearner, moves: Transition, choices: Choice, key: Tensor, updates: int, settings: DQN
+) -> DQNLearner:
+    learner = learner.remember(moves, choices, settings.gamma)
+    return learner.learn(key, updates, settings) if updates else learner

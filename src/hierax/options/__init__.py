@@ -1,0 +1,1 @@
+"""Options: from directions, potentials, subgoals, skills and landmarks."""

@@ -1,0 +1,109 @@
+"""Figures over the states of a world: on its map, or as a cloud of points where it has none."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colors
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from PIL import Image
+
+from hierax.report.plots import COLOURS, panels
+from hierax.runs.pictures import Pictures
+
+_MOST_ARROWS = 2000
+_MOST_FRAMES = 300
+_MARKERS = "o*Ds^P"
+_WALL = "#3c3c42"
+
+
+def value_maps(
+    pictures: Pictures, values: np.ndarray, titles: Sequence[str], actions: np.ndarray | None = None
+) -> Figure:
+    """One panel for each column of `values`, with the arrows of `actions`."""
+    figure, axes = panels(len(titles), 4, _aspect(pictures), titles)
+    points = _points(pictures)
+    for column, panel in enumerate(axes):
+        _shade(panel, pictures, values[:, column], cmap="viridis")
+        if actions is not None and pictures.arrows is not None and len(points) <= _MOST_ARROWS:
+            acting = actions[:, column] >= 0
+            down, right = 0.6 * pictures.arrows[actions[acting, column]].T
+            style = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1, "width": 0.1}
+            panel.quiver(*points[acting].T, right, down, pivot="middle", color="white", **style)
+    return figure
+
+
+def visit_map(pictures: Pictures) -> Figure:
+    assert pictures.floor is not None
+    figure, (panel,) = panels(1, 1, _aspect(pictures))
+    visits = pictures.visits[pictures.floor.ravel()]
+    scale = colors.LogNorm(1, max(visits.max(), 2))
+    _shade(panel, pictures, np.where(visits > 0, visits, np.nan), cmap="viridis", norm=scale)
+    figure.colorbar(panel.images[-1], ax=panel, shrink=0.8, label="visits")
+    return figure
+
+
+def structure(pictures: Pictures) -> Figure:
+    """A method's regions, graph, route and marked places."""
+    findings, points = pictures.findings, _points(pictures)
+    figure, (panel,) = panels(1, 1, _aspect(pictures))
+    if pictures.background is not None:
+        panel.imshow(pictures.background)
+    if findings.regions is not None:
+        palette = colors.ListedColormap(COLOURS)
+        _shade(panel, pictures, findings.regions % len(COLOURS), cmap=palette, vmin=-0.5, vmax=7.5, alpha=0.35)
+    if findings.edges is not None:
+        panel.add_collection(LineCollection(list(points[findings.edges]), colors=COLOURS[5], linewidths=0.7, rasterized=True))
+        panel.autoscale_view()
+    if findings.route is not None and len(findings.route):
+        panel.plot(*points[findings.route].T, color=COLOURS[1], linewidth=2, label="route")
+    for (name, rows), marker, colour in zip(findings.marks.items(), _MARKERS, COLOURS[2:], strict=False):
+        if len(rows):
+            panel.scatter(*points[rows].T, 110, colour, marker=marker, edgecolors="black", label=name, zorder=3)
+    if panel.get_legend_handles_labels()[0]:
+        panel.set_position((0.02, 0.08, 0.96, 0.9))
+        figure.legend(loc="lower center", ncols=4, frameon=False)
+    return figure
+
+
+def episode_gif(pictures: Pictures) -> bytes:
+    """The agent's path over the map, with its trail."""
+    assert pictures.background is not None
+    assert pictures.episode is not None
+    trail, path = pictures.background.copy(), pictures.episode
+    scale = max(1, 360 // max(trail.shape[:2]))
+    frames = []
+    for part in np.array_split(path, min(len(path), _MOST_FRAMES // (1 + trail.size // 100_000))):
+        trail.reshape(-1, 3)[part] = (150, 200, 235)
+        frame = trail.copy()
+        frame.reshape(-1, 3)[part[-1]] = (0, 80, 160)
+        image = Image.fromarray(frame).convert("P", palette=Image.Palette.ADAPTIVE)
+        frames.append(image.resize((image.width * scale, image.height * scale)))
+    buffer, durations = io.BytesIO(), [80] * (len(frames) - 1) + [1200]
+    frames[0].save(buffer, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False)
+    return buffer.getvalue()
+
+
+def _points(pictures: Pictures) -> np.ndarray:
+    """Each state's (x, y)."""
+    if pictures.floor is not None:
+        return np.argwhere(pictures.floor)[:, ::-1]
+    assert pictures.findings.positions is not None
+    return pictures.findings.positions
+
+
+def _aspect(pictures: Pictures) -> float:
+    return 0.8 if pictures.floor is None else pictures.floor.shape[0] / pictures.floor.shape[1]
+
+
+def _shade(panel: Axes, pictures: Pictures, values: np.ndarray, **style: object) -> None:
+    if pictures.floor is None:
+        panel.scatter(*_points(pictures).T, 9, values, linewidths=0, rasterized=True, **style)  # type: ignore[arg-type]
+        return
+    if not panel.images:
+        panel.imshow(pictures.floor, cmap=colors.ListedColormap([_WALL, "white"]), vmin=0, vmax=1)
+    grid = np.full(pictures.floor.shape, np.nan)
+    grid[pictures.floor] = values
+    panel.imshow(grid, interpolation="nearest", **style)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Budget, evaluation, checkpoints, the run folder, comparisons and their statistics."""

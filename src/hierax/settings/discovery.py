@@ -1,0 +1,98 @@
+"""The settings of the methods that find options first. PPO's settings are their controller's."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from hierax.errors import UsageError
+from hierax.settings.base import Count, Discount, Natural, Positive, Range
+from hierax.settings.learners import PPO
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discovery(PPO):
+    finds_options = True
+
+    discovery_steps: Count = 10_240
+    """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
+    walk_hold: Count = 16
+    """The longest that the random walk holds an action. 1 is the uniform walk."""
+    num_options: Annotated[int, Range(2, wording="at least 2")] = 16
+    """How many options to find."""
+    option_length: Count = 8
+    """Steps after which an option stops."""
+    feature_hidden: tuple[Count, ...] = (64, 64)
+    """Widths of the hidden layers of every network that discovery trains."""
+    feature_batch: Count = 128
+    """Transitions in each of their gradient steps."""
+    feature_rate: Positive = 3e-3
+    """Their Adam step."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.feature_hidden:
+            raise UsageError("feature_hidden needs at least one layer. Try 64 64.")
+        if self.num_options % 2:
+            raise UsageError(f"Options come in pairs, so num_options={self.num_options} must be even.")
+
+    def controller(self) -> PPO:
+        """Equal controllers share their compiled code, whichever method found the options."""
+        return PPO(**{name: getattr(self, name) for name in PPO.names()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuccessorFeatures(Discovery):
+    feature_width: Count = 32
+    """Features of a state, over both blocks."""
+    feature_gamma: Discount = 0.95
+    """The discount of the successor features."""
+    encoder_updates: Natural = 1000
+    """Gradient steps on the reward and next-state losses."""
+    successor_updates: Natural = 3000
+    """Gradient steps on the successor features."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.num_options // 2 >= self.feature_width:
+            raise UsageError(
+                f"num_options={self.num_options} needs more than {self.feature_width} features. "
+                f"Lower it, or raise feature_width to {self.num_options}."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SNAC(SuccessorFeatures):
+    """Greedy options along the principal components of split, dueling successor features."""
+
+    name = "snac"
+    recipe = "hierax.methods.snac:SNACRecipe"
+
+    paper: bool = False
+    """The paper's form: a uniform walk, options of 4 steps, no plain actions, no reward option."""
+    reward_option: bool = True
+    """Add an option that is greedy on the learned reward."""
+    split: bool = True
+    """Learn object features from the reward, apart from the spatial ones."""
+    dueling: bool = True
+    """Give the successor features a dueling head."""
+    directions: Literal["pca", "eigen", "kmeans", "random"] = "pca"
+    """How directions are found in the successor features."""
+
+    def __post_init__(self) -> None:
+        if self.paper:
+            form = {"walk_hold": 1, "option_length": 4, "plain_actions": False, "reward_option": False}
+            for name, value in form.items():
+                if getattr(self, name) == getattr(type(self), name):
+                    object.__setattr__(self, name, value)
+        super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomOptions(SNAC):
+    """`snac` along random directions: whether it matters which options are found."""
+
+    name = "random-options"
+
+    reward_option: bool = False
+    """Add an option that is greedy on the learned reward."""
+    directions: Literal["pca", "eigen", "kmeans", "random"] = "random"
+    """How directions are found in the successor features."""
