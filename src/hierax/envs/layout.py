@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -122,6 +122,10 @@ class Layout:
         """Two layouts with one description belong to environments with the same spaces."""
         fields = ", ".join(field.describe() for field in self.fields)
         return f"observations: {fields}; {self.actions} actions"
+
+    def extended(self, field: Field) -> "Layout":
+        """For a model that reads more than the environment shows."""
+        return replace(self, fields=(*self.fields, field))
 
     def blank(self, *batch: int) -> Observation:
         return Observation(

@@ -1,16 +1,17 @@
 """Options, and the one executor that runs them for controllers, agents and wrappers."""
 
 import abc
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hierax.envs.layout import Observation
+from hierax.envs.layout import Layout, Observation
 from hierax.experience.policy import Transition
 from hierax.module import Module, Tensor, pick, select, static
+from hierax.settings.learners import Learner
 from hierax.storage import stored
 
 
@@ -83,6 +84,12 @@ class Executor(Module):
     """If false, actions are offered only where no option can start."""
     hold: int = static(default=1)
     """Steps for which a chosen action is repeated."""
+    stop_stalled: bool = static(default=True)
+    """End an option at a step that changes nothing: being greedy, it would only repeat it."""
+
+    @classmethod
+    def of(cls, options: Options | None, layout: Layout, settings: Learner) -> Self:
+        return cls(options, layout.actions, settings.plain_actions, settings.hold, settings.stop_stalled)
 
     @property
     def option_slots(self) -> int:
@@ -118,7 +125,8 @@ class Executor(Module):
         age = running.age + 1
         stops = ~step.arrived.mask | (age >= self.hold)[:, None]
         if self.options is not None:
-            own = self.options.should_stop(step.arrived) | (age >= self.options.max_length)[:, None]
+            spent = (age >= self.options.max_length) | (self.stop_stalled & step.stalled)
+            own = self.options.should_stop(step.arrived) | spent[:, None]
             stops = jnp.concatenate([own, stops], axis=-1)
         finished = pick(stops, running.slot) | step.ended
         choice = Choice(running.slot, age == 1, finished, running.offered, self.offered(step.arrived))

@@ -1,6 +1,7 @@
 """What acts in an environment, and what comes of it."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -35,6 +36,14 @@ class Transition(NamedTuple):
     @property
     def ended(self) -> Tensor:
         return self.terminated | self.truncated
+
+    @property
+    def stalled(self) -> Tensor:
+        """Whether the observation is just as it was, as after a step into a wall."""
+        before, after = (jax.tree.leaves(side[:3]) for side in (self.observation, self.arrived))
+        axes = self.action.ndim
+        same = [(a == b).all(tuple(range(axes, a.ndim))) for a, b in zip(before, after, strict=True)]
+        return functools.reduce(operator.and_, same)
 
     def discount(self, gamma: Tensor) -> Tensor:
         """The weight of the value at `arrived`. A time limit is not an ending of the task."""

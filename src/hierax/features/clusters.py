@@ -43,3 +43,9 @@ def _spread_out(rng: np.random.Generator, points: np.ndarray, count: int) -> np.
         gaps = np.minimum(gaps, np.square(points - chosen[-1]).sum(1) + 1e-30)
         chosen.append(points[rng.choice(len(points), p=gaps / gaps.sum())])
     return np.array(chosen)
+
+
+def flattened(points: np.ndarray) -> np.ndarray:
+    """The points along their two main directions, for drawing."""
+    centred = np.pad(points - points.mean(0), ((0, 0), (0, 2)))
+    return centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, :-3:-1]

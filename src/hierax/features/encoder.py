@@ -31,7 +31,7 @@ class Encoder(Module):
 
     @property
     def width(self) -> int:
-        return len(self.reward_weights) + len(self.spatial.layers[-1].bias)
+        return len(self.reward_weights) + self.spatial.width
 
     def standardised(self, sample: Observation) -> Self:
         """Each block scaled to a mean variance of 1, so that neither drowns the other."""

@@ -65,6 +65,15 @@ def normal(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -
     return rng.standard_normal(shape, np.float32) * np.float32(deviation)
 
 
+def random_waves(rng: np.random.Generator, layout: Layout, count: int, highest: float) -> np.ndarray:
+    """Frequencies up to `highest` radians a deviation, for observations of a few numbers only."""
+    if not 0 < layout.value_count <= 4:
+        return np.zeros((layout.value_count, 0), np.float32)
+    directions = normal(rng, (layout.value_count, count), 1)
+    frequencies = np.geomspace(0.5, highest, count, dtype=np.float32)
+    return directions / np.linalg.norm(directions, axis=0) * frequencies
+
+
 class PatchEncoder(Module):
     """An image as two levels of patches that do not overlap: matrix products only.
 
@@ -142,6 +151,10 @@ class Network(Module):
     def __call__(self, observation: Observation) -> Tensor:
         return self.layers[-1](self.hidden(observation))
 
+    @property
+    def width(self) -> int:
+        return self.layers[-1].bias.shape[-1]
+
     def hidden(self, observation: Observation) -> Tensor:
         """The last hidden layer, for observations with one leading axis."""
         total = self.numbers.bias
@@ -168,6 +181,11 @@ class Network(Module):
 
     def with_output(self, output: Dense) -> Self:
         return replace(self, layers=(*self.layers[:-1], output))
+
+    def projected(self, rows: np.ndarray) -> Self:
+        """The network whose outputs are `rows @ outputs`."""
+        output, matrix = self.layers[-1], rows.T.astype(np.float32)
+        return self.with_output(Dense(output.weight @ matrix, output.bias @ matrix))
 
     def rescaled(self, factors: Tensor) -> Self:
         output = self.layers[-1]

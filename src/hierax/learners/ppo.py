@@ -15,7 +15,7 @@ from hierax.experience.controller import Chooser
 from hierax.experience.options import best_allowed
 from hierax.experience.policy import Transition
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Network
+from hierax.learners.networks import Dense, Network
 from hierax.module import Module, Tensor, merge_leading, pick, static, take, weighted_mean
 from hierax.settings.learners import PPO
 
@@ -54,7 +54,7 @@ class ActorCritic(Module):
     def rescaled(self, factors: Tensor) -> Self:
         if self.critic:
             return replace(self, critic=self.critic.rescaled(factors))
-        slots = len(self.actor.layers[-1].bias) - len(factors)
+        slots = self.actor.width - len(factors)
         return replace(self, actor=self.actor.rescaled(jnp.append(jnp.ones(slots), factors)))
 
 
@@ -111,8 +111,11 @@ class PPOLearner(Module):
         def network(*gains: tuple[int, float]) -> Network:
             factors = np.concatenate([np.full(*gain, np.float32) for gain in gains])
             built = Network.create(rng, layout, settings.hidden, len(factors), activation=activation)
-            return built.rescaled(factors)
+            bias = np.pad(prior, (0, len(factors) - len(prior))) if factors[0] else 0 * factors
+            return built.with_output(Dense(built.layers[-1].weight * factors, bias))
 
+        options, share = slots - layout.actions, settings.option_share
+        prior = np.full(options, np.log(share / (1 - share) * layout.actions / max(options, 1)), np.float32)
         # Values start at exactly 0, so that nothing is learned from noise before the first reward.
         policy, values = (slots, 0.01), (streams, 0.0)
         activation = "relu" if layout.image_shapes else settings.activation

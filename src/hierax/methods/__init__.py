@@ -1,5 +1,15 @@
-"""One file a method. Importing them all makes every class that a run folder can hold known."""
+"""One file a method: a short recipe over the layers below."""
 
-from hierax.methods import dqn, ppo, snac
+import importlib
+import pkgutil
 
-__all__ = ["dqn", "ppo", "snac"]
+from hierax.methods.climbing import climbing_stages
+from hierax.methods.discovery import DiscoveryRecipe
+from hierax.methods.recipe import Recipe
+from hierax.methods.stages import Derive, Fit, Found, Stage, Walk
+
+__all__ = ["Derive", "DiscoveryRecipe", "Fit", "Found", "Recipe", "Stage", "Walk", "climbing_stages"]
+
+# Loading a run imports nothing, so every class that a folder can hold is made known here.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

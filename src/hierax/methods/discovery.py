@@ -36,7 +36,8 @@ class DiscoveryRecipe[S: Discovery](Recipe[S, DiscoveryState]):
         return budget if self.context.discover_only else min(self.settings.discovery_steps, budget // 2)
 
     def random_walk(self) -> Walk:
-        return Walk(lambda found: RandomWalk(self.settings.walk_hold), self.walk_steps)
+        walker = RandomWalk(self.layout.actions, self.settings.walk_hold, self.settings.curious_walk)
+        return Walk(lambda found: walker, self.walk_steps, self.walk_steps)
 
     def init(self) -> DiscoveryState:
         state = DiscoveryState(found={"notes": []})

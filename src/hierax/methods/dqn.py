@@ -23,7 +23,7 @@ class DQNState(NamedTuple):
 
 class DQNRecipe(Recipe[DQN, DQNState]):
     def init(self) -> DQNState:
-        executor = Executor(self.context.options, self.layout.actions, self.settings.plain_actions)
+        executor = Executor.of(self.context.options, self.layout, self.settings)
         learner = DQNLearner.create(self.rng, self.layout, executor.slots, self.settings)
         return DQNState(jax.device_put(executor), learner)
 

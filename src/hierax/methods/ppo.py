@@ -29,8 +29,7 @@ class PPORecipe(Recipe[PPO, PPOState]):
 
     def over(self, options: Options | None, streams: int = 1) -> PPOState:
         settings, layout = self.settings, self.layout
-        hold = getattr(settings, "hold", 1)
-        executor = Executor(options, layout.actions, settings.plain_actions, hold)
+        executor = Executor.of(options, layout, settings)
         learner = PPOLearner.create(self.rng, layout, executor.slots, settings, streams)
         pending = Pending.none(layout.blank(settings.num_envs), executor.slots)
         return jax.device_put(PPOState(executor, learner, pending))

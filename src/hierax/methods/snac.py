@@ -22,7 +22,7 @@ _standardised = jax.jit(Encoder.standardised)
 
 class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
     def successor_stages(self, *, split: bool, dueling: bool) -> list[Stage]:
-        """A walk, then `found["phi"]`, then `found["successor features"]`."""
+        """A walk, then `found["phi"]`, `found["successor features"]` and psi_V."""
         settings, rng, layout = self.settings, self.rng, self.layout
         hidden, batch_size = settings.feature_hidden, settings.feature_batch
 
@@ -57,12 +57,8 @@ class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
             Fit("features", encoder, settings.encoder_updates, settings.feature_rate),
             Derive("phi", lambda found: _standardised(found["features"].encoder, found["walk"].sample(rng))),
             Fit("successor features", successor, settings.successor_updates, settings.feature_rate),
+            Derive("representation", lambda found: found["successor features"].successor.of_states()),
         ]
-
-    def successor_rows(self, found: Found) -> np.ndarray:
-        """psi_V over the stream of visited states, repeats kept."""
-        states = found["successor features"].successor.of_states()
-        return evaluate(states, found["walk"].sample(self.rng))
 
 
 class SNACRecipe(SuccessorRecipe[SNAC]):
@@ -73,12 +69,14 @@ class SNACRecipe(SuccessorRecipe[SNAC]):
     def _options(self, found: Found) -> GreedyOptions:
         phi: Encoder = found["phi"]
         successor: Successor = found["successor features"].successor
-        chosen = self._directions(self.successor_rows(found), len(phi.reward_weights))
+        # The stream of visited states, repeats kept.
+        rows = evaluate(found["representation"], found["walk"].sample(self.rng))
+        chosen = self._directions(rows, len(phi.reward_weights))
         if self.settings.reward_option and phi.objects:
             reward = np.pad(phi.reward_weights, (0, phi.width - len(phi.reward_weights)))
             chosen = chosen.joined(Directions(("reward",), directions.unit(reward[None])))
         network, length = successor.along(chosen.vectors), self.settings.option_length
-        return GreedyOptions(network, successor.of_states(), chosen.names, length)
+        return GreedyOptions(network, found["representation"], chosen.names, length)
 
     def _directions(self, rows: np.ndarray, object_width: int) -> Directions:
         kind, pairs = self.settings.directions, self.settings.num_options // 2

@@ -23,8 +23,12 @@ def components(rows: np.ndarray, count: int, centred: bool = True) -> np.ndarray
     return np.linalg.eigh(rows.T @ rows).eigenvectors.T[::-1][:count]
 
 
+def paired_names(name: str, pairs: int) -> tuple[str, ...]:
+    return tuple(f"{name} {rank + 1}{sign}" for rank in range(pairs) for sign in "+-")
+
+
 def both_ways(name: str, vectors: np.ndarray) -> Directions:
-    names = tuple(f"{name} {rank}{sign}" for rank in range(1, len(vectors) + 1) for sign in "+-")
+    names = paired_names(name, len(vectors))
     return Directions(names, np.stack([vectors, -vectors], axis=1).reshape(len(names), -1))
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from hierax.errors import UsageError
-from hierax.settings.base import Count, Discount, Natural, Positive, Range
+from hierax.settings.base import Count, Discount, Natural, NonNegative, Positive, Range, Share
 from hierax.settings.learners import PPO
 
 
@@ -15,7 +15,9 @@ class Discovery(PPO):
     discovery_steps: Count = 10_240
     """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
     walk_hold: Count = 16
-    """The longest that the random walk holds an action. 1 is the uniform walk."""
+    """The longest that the random walk holds an action."""
+    curious_walk: bool = True
+    """The walk prefers what it has tried least. Without this and holds, it is the uniform walk."""
     num_options: Annotated[int, Range(2, wording="at least 2")] = 16
     """How many options to find."""
     option_length: Count = 8
@@ -79,7 +81,7 @@ class SNAC(SuccessorFeatures):
 
     def __post_init__(self) -> None:
         if self.paper:
-            form = {"walk_hold": 1, "option_length": 4, "plain_actions": False, "reward_option": False}
+            form = {"walk_hold": 1, "curious_walk": False, "option_length": 4, "plain_actions": False, "reward_option": False, "stop_stalled": False}
             for name, value in form.items():
                 if getattr(self, name) == getattr(type(self), name):
                     object.__setattr__(self, name, value)
@@ -96,3 +98,84 @@ class RandomOptions(SNAC):
     """Add an option that is greedy on the learned reward."""
     directions: Literal["pca", "eigen", "kmeans", "random"] = "random"
     """How directions are found in the successor features."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Climbing(Discovery):
+    option_length: Count = 32
+    """Steps after which an option stops."""
+    option_gamma: Discount = 0.9
+    """The discount of the options' rewards."""
+    option_updates: Natural = 1000
+    """Gradient steps on the options' values."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SFEigenoptions(Climbing, SuccessorFeatures):
+    """Options that climb the leading eigenvectors of deep successor features."""
+
+    name = "sf-eigenoptions"
+    recipe = "hierax.methods.sf_eigenoptions:SFEigenoptionsRecipe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuccessorOptions(Climbing, SuccessorFeatures):
+    """An option to the centre of each cluster of successor features."""
+
+    name = "successor-options"
+    recipe = "hierax.methods.successor_options:SuccessorOptionsRecipe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spectral(Climbing):
+    laplacian_hidden: tuple[Count, ...] = (128, 256)
+    """Widths of the eigenvector network's hidden layers."""
+    laplacian_batch: Annotated[int, Range(2, wording="at least 2")] = 256
+    """Pairs of states in each of its gradient steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Laplacian(Spectral):
+    """Options that climb the graph Laplacian's smoothest eigenvectors, learned with ALLO."""
+
+    name = "laplacian"
+    recipe = "hierax.methods.laplacian:LaplacianRecipe"
+
+    eigenvectors: Count = 10
+    """Columns of the options' features, and at least one for each pair of options."""
+    laplacian_updates: Count | None = None
+    """Gradient steps on the eigenvectors. By default one for 100 steps, from 500 to 8,000."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Covering(Spectral):
+    """Deep covering options: each round joins the two ends of the Fiedler vector."""
+
+    name = "covering"
+    recipe = "hierax.methods.covering:CoveringRecipe"
+
+    discovery_steps: Count = 16_384
+    """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
+    laplacian_hidden: tuple[Count, ...] = (64, 64)
+    """Widths of the eigenvector network's hidden layers."""
+    laplacian_batch: Annotated[int, Range(2, wording="at least 2")] = 128
+    """Pairs of states in each of its gradient steps."""
+    laplacian_updates: Count = 300
+    """Gradient steps on each round's eigenvector."""
+    option_updates: Natural = 400
+    """Gradient steps on each round's options."""
+    end_share: Share = 0.1
+    """An option stops in this share of the visited states, at its end of the eigenvector."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DIAYN(Discovery):
+    """Diversity is all you need: skills that a classifier can tell apart."""
+
+    name = "diayn"
+    recipe = "hierax.methods.diayn:DIAYNRecipe"
+
+    discovery_steps: Count = 20_480
+    """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
+    skill_entropy: NonNegative = 0.1
+    """The weight of the skills' entropy bonus."""

@@ -1,15 +1,16 @@
 """The settings of the flat methods, which also learn to choose among options."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 from hierax.errors import UsageError
-from hierax.settings.base import Count, Discount, Method, Natural, NonNegative, Positive, Share
+from hierax.settings.base import Count, Discount, Method, Natural, NonNegative, Positive, Range, Share
 
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(Method):
     takes_options = True
+    hold = 1
 
     hidden: tuple[Count, ...] = (64, 64)
     """Widths of the hidden layers."""
@@ -17,6 +18,8 @@ class Learner(Method):
     """The discount of one step."""
     plain_actions: bool = True
     """Offer single actions beside the options."""
+    stop_stalled: bool = True
+    """End an option at a step that leaves the observation as it was."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,6 +60,8 @@ class PPO(Learner):
     """Gradients are clipped to this length."""
     activation: Literal["tanh", "relu"] = "tanh"
     """Of the hidden layers. Images always use relu."""
+    option_share: Annotated[float, Range(0.001, 0.999, "between 0.001 and 0.999")] = 0.5
+    """The chance that an untrained controller picks an option and not a plain action."""
     greedy: bool = False
     """Evaluate and save the most likely choice, not a drawn one."""
 
@@ -77,6 +82,7 @@ class PPORND(PPO):
 
     name = "ppo-rnd"
     recipe = "hierax.methods.ppo_rnd:RNDRecipe"
+    takes_options = False
 
     bonus_weight: NonNegative = 0.5
     """The weight of the bonus's advantage, beside 1 for the reward's."""

@@ -1,0 +1,213 @@
+"""`unified-hrl` (Rafati and Noelle): subgoals, a controller and a meta-controller, in one phase."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierax.envs.layout import Field, Observation
+from hierax.experience.controller import Chooser, Uniform
+from hierax.experience.options import Choice, Executor, Running
+from hierax.experience.policy import Transition
+from hierax.experience.replay import Replay, add_in_place
+from hierax.experience.walk import RandomWalk
+from hierax.features import clusters
+from hierax.learners.dqn import DQNLearner, epsilon_at, updates_due
+from hierax.learners.networks import Network, random_waves
+from hierax.learners.qlearning import QLearner, output_count
+from hierax.learners.sparse import SparseNetwork
+from hierax.methods.recipe import Findings, Recipe
+from hierax.module import Module, Tensor, draw_key, merge_leading
+from hierax.options.subgoals import SubgoalOptions, Subgoals, intrinsic_signal
+from hierax.settings.online import UnifiedHRL
+from hierax.storage import stored
+
+
+class Note(NamedTuple):
+    choice: Choice
+    visited: Tensor
+    visited_next: Tensor
+
+
+def remembering(observation: Observation, visited: Tensor) -> Observation:
+    flags = visited.astype(observation.values.dtype)
+    return observation._replace(values=jnp.concatenate([observation.values, flags], axis=-1))
+
+
+class MetaController(Module):
+    """It also sees which anomalies this episode has attained, so a hidden key is no obstacle."""
+
+    chooser: Chooser
+    executor: Executor
+
+    @property
+    def subgoals(self) -> Subgoals:
+        assert isinstance(self.executor.options, SubgoalOptions)
+        return self.executor.options.subgoals
+
+    def start(self, copies: int) -> tuple[Running, Tensor]:
+        return self.executor.idle(copies), np.zeros((copies, len(self.subgoals.surprise)), bool)
+
+    def act(
+        self, memory: tuple[Running, Tensor], observation: Observation, noise: Tensor
+    ) -> tuple[tuple[Running, Tensor], Tensor]:
+        running, visited = memory
+        view = remembering(observation._replace(mask=self.executor.offered(observation)), visited)
+        running, action = self.executor.act(running, observation, self.chooser(view, noise), noise[:, 2])
+        return (running, visited), action
+
+    def observe(self, memory: tuple[Running, Tensor], step: Transition) -> tuple[tuple[Running, Tensor], Note]:
+        running, choice = self.executor.observe(memory[0], step)
+        visited = memory[1] | (self.subgoals.at_states(step.arrived) & self.subgoals.clustered)
+        return (running, visited & ~step.ended[:, None]), Note(choice, memory[1], visited)
+
+    def acting(self, greedy: bool) -> Self:
+        return replace(self, chooser=self.chooser.acting(greedy))
+
+
+@stored
+class Learners(NamedTuple):
+    meta: DQNLearner
+    controller: QLearner
+    memory: Replay
+    attempts: Tensor
+    """(2, subgoal): fading counts of the attempts, and of those that succeeded."""
+
+
+@stored
+@dataclass
+class UnifiedState:
+    learners: Learners
+    subgoals: Subgoals | None
+    refit_at: int = 0
+
+
+class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
+    def init(self) -> UnifiedState:
+        settings, layout, given = self.settings, self.layout, self.context.options
+        assert given is None or isinstance(given, SubgoalOptions)
+        slots = len(given.subgoals.surprise) if given else settings.anomalies
+        count = len(given.names) if given else settings.clusters + slots
+        outputs = output_count(count, layout.actions)
+        if given:
+            network = given.controller
+        elif settings.controller == "kwta":
+            network = SparseNetwork.create(self.rng, layout, outputs)
+        else:
+            waves = random_waves(self.rng, layout, count=16, highest=4)
+            network = Network.create(self.rng, layout, settings.hidden, outputs, output_gain=0.01, waves=waves)
+        learners = Learners(
+            DQNLearner.create(self.rng, layout.extended(Field("bytes", (slots,))), count + layout.actions, settings),
+            QLearner.create(jax.device_get(network)),
+            Replay.create(layout.blank(settings.num_envs), settings.replay_size, settings.rollout),
+            np.zeros((2, count), np.float32),
+        )
+        return UnifiedState(learners, given.subgoals if given else None)
+
+    def advance(self, state: UnifiedState, steps: int) -> UnifiedState:
+        settings, length = self.settings, self.rollout_length(steps, self.settings.rollout)
+        if state.subgoals is None:
+            moves, _ = self.collector.collect(RandomWalk(self.layout.actions), length)
+            state.learners = state.learners._replace(memory=add_in_place(state.learners.memory, moves))
+            self.collector.change_policy()
+        else:
+            explores = settings.random_meta or self.context.discover_only or not state.subgoals.clustered
+            epsilon = 1.0 if explores else epsilon_at(self.collector.steps, settings)
+            policy = self._policy(state, epsilon, settings.controller_epsilon)
+            moves, note = self.collector.collect(policy, length)
+            updates = updates_due(self.collector.steps, moves, settings)
+            key = draw_key(self.rng)
+            state.learners = _learn(state.learners, state.subgoals, moves, note, key, updates, settings)
+        if self.context.options is None and self.collector.steps >= state.refit_at:
+            self._discover(state)
+        return state
+
+    def policy(self, state: UnifiedState) -> MetaController | RandomWalk:
+        if state.subgoals is None:
+            return RandomWalk(self.layout.actions)
+        policy = self._policy(state, 0, 0)
+        return replace(policy, chooser=Uniform()) if self.settings.random_meta else policy
+
+    def phase(self, state: UnifiedState) -> str:
+        return "learning over subgoals" if state.subgoals and state.subgoals.clustered else "random subgoals"
+
+    def options(self, state: UnifiedState) -> SubgoalOptions | None:
+        return self._options(state, 0) if state.subgoals else None
+
+    def discovery_steps(self, state: UnifiedState) -> int:
+        return 0 if self.context.options else self.collector.steps
+
+    def findings(self, state: UnifiedState, cells: Observation | None) -> Findings:
+        if state.subgoals is None or not state.subgoals.clustered:
+            return Findings()
+        subgoals, (tried, succeeded) = jax.device_get((state.subgoals, state.learners.attempts))
+        points = subgoals.geometry(cells or state.learners.memory.sample(np.random.default_rng(0), 1024))
+        anomalies = subgoals.geometry(subgoals.states)[subgoals.surprise > 0]
+        rates = zip(self._options(state, 0).names, succeeded / np.maximum(tried, 1e-9), tried, strict=True)
+        return Findings(
+            bars={"The controller's success": {name: float(rate) for name, rate, n in rates if n > 1e-3}},
+            marks={
+                "centroid": clusters.nearest(subgoals.centroids, points),
+                "anomaly": clusters.nearest(anomalies, points),
+            },
+            regions=clusters.nearest(points, subgoals.centroids),
+            positions=None if cells else clusters.flattened(points),
+        )
+
+    def _discover(self, state: UnifiedState) -> None:
+        settings, memory, steps = self.settings, state.learners.memory, self.collector.steps
+        recent = memory.transitions(memory.rows(settings.recent_steps))
+        if state.subgoals is None or steps < settings.random_subgoal_steps:
+            sizes = settings.clusters, settings.anomalies, settings.anomaly_radius
+            subgoals = Subgoals.at_random(self.rng, self.layout, recent, *sizes)
+        else:
+            if not state.subgoals.clustered:
+                state.learners = state.learners._replace(attempts=0 * state.learners.attempts)
+            subgoals = state.subgoals.refitted(self.rng, self.layout, recent)
+        state.subgoals, state.refit_at = jax.device_put(subgoals), steps + settings.refit_steps
+
+    def _options(self, state: UnifiedState, epsilon: float) -> SubgoalOptions:
+        assert state.subgoals is not None
+        network, length = state.learners.controller.network, self.settings.option_length
+        return SubgoalOptions(state.subgoals, network, np.float32(epsilon), length)
+
+    def _policy(self, state: UnifiedState, epsilon: float, controller_epsilon: float) -> MetaController:
+        executor = Executor.of(self._options(state, controller_epsilon), self.layout, self.settings)
+        return MetaController(state.learners.meta.chooser(epsilon), executor)
+
+
+@functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learners")
+def _learn(
+    learners: Learners,
+    subgoals: Subgoals,
+    moves: Transition,
+    note: Note,
+    key: Tensor,
+    updates: int,
+    settings: UnifiedHRL,
+) -> Learners:
+    memory, controller = learners.memory.add(moves), learners.controller.seen(moves.observation)
+    viewed = moves._replace(
+        observation=remembering(moves.observation, note.visited),
+        arrived=remembering(moves.arrived, note.visited_next),
+    )
+    meta = learners.meta.remember(viewed, note.choice, settings.gamma)
+
+    def teach_every_subgoal(controller: QLearner, rows: Tensor) -> tuple[QLearner, None]:
+        batch = memory.read(rows)
+        signal = intrinsic_signal(subgoals, batch, settings.controller_gamma)
+        return controller.update(batch, *signal, settings.controller_rate, settings.controller_target_rate), None
+
+    if updates:
+        controller_key, meta_key = jax.random.split(key)
+        rows = memory.draw(jax.random.uniform(controller_key, (updates, settings.batch_size, 2)))
+        controller = jax.lax.scan(teach_every_subgoal, controller, rows)[0]
+        meta = meta.learn(meta_key, -(-updates // 2), settings)
+
+    choice, count = merge_leading(note.choice), learners.attempts.shape[1]
+    ended = (choice.slot[:, None] == jnp.arange(count)) & choice.finished[:, None]
+    outcomes = jnp.stack([ended, ended & subgoals.attained(merge_leading(moves.arrived))]).sum(1)
+    return Learners(meta, controller, memory, learners.attempts * 0.98 ** outcomes[0] + outcomes)
