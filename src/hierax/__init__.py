@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hierax.errors import UsageError
-from hierax.settings import DQN, PPO, PPORND, SNAC, PPORepeat, RandomOptions, DCEO, DIAYN, Covering, Laplacian, SFEigenoptions, SuccessorOptions, UnifiedHRL
+from hierax.settings import DQN, PPO, PPORND, SNAC, PPORepeat, RandomOptions, DCEO, DIAYN, Covering, Landmarks, Laplacian, SFEigenoptions, SuccessorOptions, UnifiedHRL
 
 if TYPE_CHECKING:
     from hierax.api.load import evaluate, load, load_options, make_env
@@ -21,6 +21,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Landmarks",
     "DCEO",
     "DIAYN",
     "Covering",

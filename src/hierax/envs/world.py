@@ -4,6 +4,7 @@ import abc
 from typing import Any, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
@@ -124,7 +125,7 @@ class World(Module):
     def observed(
         self, copies: int, *, values: Tensor = None, codes: Tensor = None, image: Tensor = None
     ) -> Observation:
-        blank = self.layout.blank(copies)
+        blank = jax.tree.map(jnp.asarray, self.layout.blank(copies))
         return Observation(
             blank.values if values is None else values,
             blank.codes if codes is None else codes.astype(jnp.int32),

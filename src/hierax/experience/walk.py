@@ -1,5 +1,6 @@
 """The random walk that discovery learns from."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
@@ -70,3 +71,22 @@ def _hashed(observation: Observation) -> Tensor:
         bits = bits.reshape(len(leaf), leaf[0].size)
         total += ((bits ^ (bits >> 16)) * (rng.integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1)).sum(1)
     return ((total ^ (total >> 15)) * np.uint32(0x9E3779B1)) >> (32 - _TABLE_BITS)
+
+
+@stored
+@dataclass(frozen=True)
+class HeldActions:
+    """A walk with held actions in NumPy, for a few steps that would not repay compiling."""
+
+    def start(self, copies: int) -> np.ndarray:
+        return np.zeros(copies, np.int32)
+
+    def act(self, last: np.ndarray, observation: Observation, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        allowed = observation.mask.cumsum(1)
+        drawn = (allowed > noise[:, :1] * allowed[:, -1:]).argmax(1)
+        keeps = (noise[:, 1] < 0.5) & observation.mask[np.arange(len(last)), last]
+        action = np.where(keeps, last, drawn)
+        return action, action
+
+    def observe(self, last: np.ndarray, step: Transition) -> tuple[np.ndarray, None]:
+        return last, None

@@ -33,8 +33,11 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         moves, choices = self.collector.collect(
             Controller(chooser, state.executor), self.rollout_length(steps, settings.rollout)
         )
-        updates = updates_due(self.collector.steps, moves, settings)
-        learner = _learn(state.learner, moves, choices, draw_key(self.rng), updates, settings)
+        return self.learn(state, moves, choices)
+
+    def learn(self, state: DQNState, moves: Transition, choices: Choice) -> DQNState:
+        updates = updates_due(self.collector.steps, moves, self.settings)
+        learner = _learn(state.learner, moves, choices, draw_key(self.rng), updates, self.settings)
         return state._replace(learner=learner)
 
     def policy(self, state: DQNState) -> Controller:

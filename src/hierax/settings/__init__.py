@@ -2,13 +2,14 @@
 
 from hierax.settings.base import METHODS, Method, find_method
 from hierax.settings.discovery import DIAYN, SNAC, Climbing, Covering, Discovery, Laplacian, RandomOptions, SFEigenoptions, SuccessorOptions
-from hierax.settings.online import DCEO, UnifiedHRL
+from hierax.settings.online import DCEO, Landmarks, UnifiedHRL
 from hierax.settings.learners import DQN, PPO, PPORND, PPORepeat
 from hierax.settings.run import RunSettings
 
-DEFAULT_METHOD = "snac"
+DEFAULT_METHOD = "landmarks"
 
 __all__ = [
+    "Landmarks",
     "Climbing",
     "DCEO",
     "DIAYN",

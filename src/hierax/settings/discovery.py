@@ -20,7 +20,7 @@ class Discovery(PPO):
     """The walk prefers what it has tried least. Without this and holds, it is the uniform walk."""
     num_options: Annotated[int, Range(2, wording="at least 2")] = 16
     """How many options to find."""
-    option_length: Count = 8
+    option_length: Count = 4
     """Steps after which an option stops."""
     feature_hidden: tuple[Count, ...] = (64, 64)
     """Widths of the hidden layers of every network that discovery trains."""
@@ -45,9 +45,9 @@ class Discovery(PPO):
 class SuccessorFeatures(Discovery):
     feature_width: Count = 32
     """Features of a state, over both blocks."""
-    feature_gamma: Discount = 0.95
+    feature_gamma: Discount = 0.9
     """The discount of the successor features."""
-    encoder_updates: Natural = 1000
+    encoder_updates: Natural = 400
     """Gradient steps on the reward and next-state losses."""
     successor_updates: Natural = 3000
     """Gradient steps on the successor features."""
@@ -69,7 +69,7 @@ class SNAC(SuccessorFeatures):
     recipe = "hierax.methods.snac:SNACRecipe"
 
     paper: bool = False
-    """The paper's form: a uniform walk, options of 4 steps, no plain actions, no reward option."""
+    """The paper's form: a uniform walk, options that run in full, no plain actions, no reward option."""
     reward_option: bool = True
     """Add an option that is greedy on the learned reward."""
     split: bool = True
@@ -81,7 +81,7 @@ class SNAC(SuccessorFeatures):
 
     def __post_init__(self) -> None:
         if self.paper:
-            form = {"walk_hold": 1, "curious_walk": False, "option_length": 4, "plain_actions": False, "reward_option": False, "stop_stalled": False}
+            form = {"walk_hold": 1, "curious_walk": False, "plain_actions": False, "reward_option": False, "stop_stalled": False}
             for name, value in form.items():
                 if getattr(self, name) == getattr(type(self), name):
                     object.__setattr__(self, name, value)
@@ -102,7 +102,7 @@ class RandomOptions(SNAC):
 
 @dataclass(frozen=True, kw_only=True)
 class Climbing(Discovery):
-    option_length: Count = 32
+    option_length: Count = 8
     """Steps after which an option stops."""
     option_gamma: Discount = 0.9
     """The discount of the options' rewards."""

@@ -1,9 +1,9 @@
 """The settings of the methods that find options while they learn, by Q-learning."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from hierax.settings.base import Count, Discount, Natural, Positive, Share
+from hierax.settings.base import Count, Discount, Method, Natural, Positive, Range, Share
 from hierax.settings.learners import DQN
 
 
@@ -66,3 +66,45 @@ class DCEO(DQN):
     """An option's mean length."""
     option_gamma: Discount = 0.99
     """The discount of the options' rewards."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landmarks(Method):
+    """A graph of places, planned over to explore and to win. A Q-network takes over where it must."""
+
+    name = "landmarks"
+    recipe = "hierax.methods.landmarks:LandmarksRecipe"
+    finds_options = True
+
+    num_envs: Annotated[int, Range(1, 1, "1, because landmarks plans between steps")] = 1
+    """It uses one copy of the environment."""
+    first_walk: Count = 200
+    """Random steps from which the first metric is fitted."""
+    steps_per_cell: Positive = 30.0
+    """Where the state is continuous, the resolution grows to one cell for this many steps."""
+    max_cells: Count = 200_000
+    """The most cells that the graph holds."""
+    num_options: Count = 16
+    """The most landmarks that become options."""
+    network_fallback: bool = True
+    """Start a Q-network where cells do not fit."""
+    hidden: tuple[Count, ...] = (64, 64)
+    """Widths of its hidden layers."""
+    learning_rate: Positive = 1e-3
+    """Its Adam step."""
+    steps_per_update: Positive = 4.0
+    """Environment steps for each of its gradient steps."""
+    n_step: Count = 3
+    """Steps whose rewards its targets sum."""
+    gamma: Discount = 0.99
+    """Its discount. The graph's follows the length of an episode."""
+    epsilon: Share = 0.03
+    """The chance that it acts at random in training."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.network()
+
+    def network(self) -> DQN:
+        shared = {name: getattr(self, name) for name in self.names() if name in DQN.names()}
+        return DQN(**shared, rollout=64, warmup_steps=0, exploration_steps=1)

@@ -1,0 +1,208 @@
+"""`landmarks`: keep a graph of places, and plan over it to explore and to win.
+
+Where cells do not fit the world, the Q-learner learns from the same steps and may take over.
+"""
+
+import functools
+from dataclasses import dataclass, field, replace
+
+import jax
+import numpy as np
+
+from hierax.envs.layout import Observation
+from hierax.experience.history import History, joined
+from hierax.experience.options import Choice
+from hierax.experience.policy import Transition
+from hierax.experience.walk import HeldActions
+from hierax.features.lens import Lens
+from hierax.learners.explorer import action_worth
+from hierax.learners.planning import plan_to_win, tried_first
+from hierax.methods import landmark_findings
+from hierax.methods.dqn import DQNRecipe, DQNState
+from hierax.methods.pilot import Actor, Pilot
+from hierax.methods.recipe import Context, Findings, Recipe
+from hierax.methods.referee import Referee
+from hierax.module import take
+from hierax.options.atlas import Atlas
+from hierax.options.landmarks import LandmarkOptions
+from hierax.options.navigator import Navigator
+from hierax.settings.online import Landmarks
+from hierax.storage import stored
+
+_ROUND = 50
+_REDRAW_GROWTH = 1.5
+_TAKEOVER_STEPS = 5000
+
+
+@stored
+@dataclass
+class LandmarksState:
+    history: History = field(default_factory=History)
+    pilot: Pilot | None = None
+    referee: Referee = field(default_factory=Referee)
+    drawn_at: int = 0
+    reward_range: tuple[float, float] = (np.inf, -np.inf)
+    saw_ending: bool = False
+    network: DQNState | None = None
+    reason: str = ""
+    """Why the network was started."""
+    backlog: list[Transition] = field(default_factory=list)
+    """Steps that the network has yet to see."""
+    retired: bool = False
+    """Whether the network has taken over for good, so that the graph no longer grows."""
+
+
+class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
+    pauses_between_episodes = True
+
+    def __init__(self, settings: Landmarks, context: Context) -> None:
+        super().__init__(settings, context)
+        self._dqn = DQNRecipe(settings.network(), replace(context, options=None))
+
+    def init(self) -> LandmarksState:
+        state, given = LandmarksState(), self.context.options
+        if given is not None:
+            assert isinstance(given, LandmarkOptions)
+            atlas = given.atlas
+            state.pilot = Pilot(replace(atlas, graph=atlas.graph.as_guesses()), self.settings.max_cells)
+            state.pilot.horizon = max(state.pilot.horizon, given.max_length)
+        return state
+
+    def advance(self, state: LandmarksState, steps: int) -> LandmarksState:
+        if state.retired and state.network:
+            state.network = self._dqn.advance(state.network, steps)
+            return state
+        pilot = state.pilot
+        if pilot and self.collector.between_episodes:
+            state.referee.record(pilot.flight, self._shares(state))
+            self._reconsider(state, pilot)
+            if state.retired:
+                return state
+            pilot.begin(state.referee.next_actor(self._shares(state)))
+        if pilot:
+            pilot.network = state.network and state.network.learner.chooser(self.settings.epsilon)
+        moves, _ = self.collector.collect(pilot or HeldActions(), min(steps, _ROUND), one_episode=True)
+        if pilot:
+            pilot.network = None
+        self._absorb(state, take(moves, (slice(None), 0)))
+        return state
+
+    def policy(self, state: LandmarksState) -> Navigator | HeldActions:
+        if state.pilot is None:
+            return HeldActions()
+        cells, graph = state.pilot.atlas.cells, state.pilot.atlas.graph
+        if state.network and (state.retired or state.referee.network_leads()):
+            return Navigator(cells, graph, np.zeros(0, bool), state.network.learner.chooser(0))
+        plan = tried_first(graph, functools.partial(plan_to_win, graph, state.pilot.gamma))
+        return Navigator(cells, graph, plan.best)
+
+    def phase(self, state: LandmarksState) -> str:
+        if state.pilot is None:
+            return "first walk"
+        if state.retired or state.referee.network_steps:
+            return f"network acts ({state.reason})"
+        if not self._has_signal(state):
+            return "graph explores (no reward yet)" if not self.context.discover_only else "graph explores"
+        return "graph plans (it beats the network)" if state.network else "graph plans (cells fit)"
+
+    def notes(self, state: LandmarksState) -> list[str]:
+        if state.pilot is None:
+            return []
+        cells = state.pilot.atlas.cells
+        notes = [f"The graph has {cells.size:,} {cells.kind} cells."]
+        if self.context.options and (changed := state.pilot.broken_guesses):
+            notes.append(f"{changed:,} moves led somewhere other than in the given graph, and were relearned.")
+        if state.network:
+            acting = "It plays better, so it acts" if self.phase(state).startswith("network") else "The graph's plan still plays as well, so the plan acts"
+            notes.append(f"A Q-network learned from the same steps, because {state.reason}. {acting}.")
+        return notes
+
+    def options(self, state: LandmarksState) -> LandmarkOptions | None:
+        return state.pilot and LandmarkOptions.of(state.pilot.atlas, self.settings.num_options)
+
+    def discovery_steps(self, state: LandmarksState) -> int:
+        return 0 if self.context.options else self.collector.steps
+
+    def round_steps(self, state: LandmarksState) -> int:
+        return self._dqn.settings.rollout if state.retired else 1
+
+    def findings(self, state: LandmarksState, cells: Observation | None) -> Findings:
+        if state.pilot is None:
+            return Findings()
+        start = take(state.history.chunks[0].observation, slice(1)) if state.history.chunks else None
+        return landmark_findings.describe(state.pilot, self.settings.num_options, start, cells)
+
+    def _has_signal(self, state: LandmarksState) -> bool:
+        """Whether any way of acting has been seen to pay differently from another."""
+        low, high = state.reward_range
+        return not self.context.discover_only and (low < high or (state.saw_ending and low != 0))
+
+    def _shares(self, state: LandmarksState) -> dict[Actor, float]:
+        """Of the steps to come."""
+        if state.pilot is None or not self._has_signal(state):
+            return {"explorer": 1.0}
+        if state.network is None:
+            graph = state.pilot.atlas.graph
+            untried = action_worth(graph, slice(graph.size)).max(1) > 0.25
+            # Nothing can be tried in a cell where episodes only end.
+            planning = 0.15 if (untried & graph.steps[: graph.size].any(1)).mean() > 0.02 else 0.5
+            return {"plan": planning, "explorer": 1 - planning}
+        if state.referee.network_steps:
+            return {"network": 0.85, "plan": 0.1, "explorer": 0.05}
+        return {"network": 0.35, "plan": 0.35, "explorer": 0.3}
+
+    def _absorb(self, state: LandmarksState, steps: Transition) -> None:
+        settings, taken = self.settings, self.collector.steps
+        low, high = state.reward_range
+        state.reward_range = min(low, float(steps.reward.min())), max(high, float(steps.reward.max()))
+        state.saw_ending |= bool(steps.terminated.any())
+        state.history.add(steps)
+        if state.network:
+            self._teach(state, steps)
+        if self.context.options or not state.history.complete:
+            return
+        if state.pilot is None:
+            due = taken >= min(settings.first_walk, self.context.budget)
+        else:
+            surprised = taken > 1.1 * state.drawn_at and state.pilot.atlas.is_surprised(steps.arrived)
+            due = surprised or taken >= _REDRAW_GROWTH * state.drawn_at
+        if due:
+            blind = state.pilot.atlas.cells.lens if state.pilot else Lens.blind(self.layout)
+            atlas = Atlas.drawn(blind, state.history.all(), settings.steps_per_cell)
+            state.pilot = state.pilot or Pilot(atlas, settings.max_cells, horizon=max(taken, 50) // max(self.collector.episodes, 1) + 50)
+            state.pilot.redraw(atlas)
+            state.drawn_at = taken
+            self.collector.change_policy()
+
+    def _reconsider(self, state: LandmarksState, pilot: Pilot) -> None:
+        """Start the network when the graph is in doubt, and retire the graph when it is beaten."""
+        if state.network:
+            state.retired = state.referee.network_steps >= max(_TAKEOVER_STEPS, self.collector.steps // 3)
+            if state.retired:
+                state.history, state.backlog = History(complete=False), []
+                self.collector.change_policy()
+            return
+        if not (self.settings.network_fallback and self._has_signal(state)):
+            return
+        if pilot.atlas.cells.kind == "continuous":
+            state.reason = "the state is continuous"
+        elif pilot.atlas.cells.size >= self.settings.max_cells:
+            state.reason = "the graph is full"
+        elif state.referee.plan_is_lost():
+            state.reason = "cells do not predict what comes next"
+        if state.reason:
+            state.network = self._dqn.init()
+            if state.history.chunks:
+                self._teach(state, state.history.all())
+
+    def _teach(self, state: LandmarksState, steps: Transition) -> None:
+        """Hand the steps to the Q-learner, in rollouts of the one length that it is compiled for."""
+        assert state.network is not None
+        backlog, length = joined([*state.backlog, steps]), self._dqn.settings.rollout
+        whole = len(backlog.action) // length * length
+        for start in range(0, whole, length):
+            moves = take(backlog, (slice(start, start + length), None))
+            always = np.ones_like(moves.first)
+            choices = Choice(moves.action, always, always, moves.observation.mask, moves.arrived.mask)
+            state.network = self._dqn.learn(state.network, moves, choices)
+        state.backlog = [jax.tree.map(np.copy, take(backlog, slice(whole, None)))]

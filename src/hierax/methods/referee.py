@@ -1,0 +1,47 @@
+"""Who acts in `landmarks`' next episode, and whose play is saved. Judged on counted steps only."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hierax.methods.pilot import Actor, Flight
+from hierax.storage import stored
+
+_REMEMBERED = 100
+_FEWEST = 4
+
+
+@stored
+@dataclass
+class Referee:
+    returns: dict[str, list[float]] = field(default_factory=lambda: {"plan": [], "network": []})
+    lost: list[bool] = field(default_factory=list)
+    """For the plan's recent episodes: whether many steps went unforeseen."""
+    owed: dict[str, float] = field(default_factory=lambda: dict.fromkeys(("explorer", "plan", "network"), 0.0))
+    """Steps that each actor is behind its share."""
+    network_steps: int = 0
+    """Since the network took the lead."""
+
+    def record(self, flight: Flight, shares: dict[Actor, float]) -> None:
+        for actor, share in shares.items():
+            self.owed[actor] += (share - (actor == flight.actor)) * flight.steps * (len(shares) > 1)
+        if flight.ended and flight.actor != "explorer":
+            self.returns[flight.actor] = [*self.returns[flight.actor], flight.total][-_REMEMBERED:]
+        if flight.ended and flight.actor == "plan":
+            self.lost = [*self.lost, flight.unforeseen > 0.15 * flight.steps + 1][-_FEWEST:]
+        self.network_steps = (self.network_steps + flight.steps) * self.network_leads()
+
+    def next_actor(self, shares: dict[Actor, float]) -> Actor:
+        return max(shares, key=self.owed.__getitem__)
+
+    def plan_is_lost(self) -> bool:
+        return 2 * sum(self.lost) > _FEWEST
+
+    def network_leads(self) -> bool:
+        """By a standard error, over the later half of each one's episodes. A tie goes to the plan."""
+        plan, network = (values[-max(_FEWEST, len(values) // 2) :] for values in self.returns.values())
+        if len(network) < _FEWEST or not plan:
+            return False
+        error = np.sqrt(np.var(plan) / len(plan) + np.var(network) / len(network))
+        # Where the plan is lost, the burden of proof is on it.
+        return bool(np.mean(network) - np.mean(plan) > (-error if self.plan_is_lost() else error))
