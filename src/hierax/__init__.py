@@ -10,17 +10,26 @@ if TYPE_CHECKING:
     from hierax.api.load import evaluate, load, load_options, make_env
     from hierax.api.train import discover, train
     from hierax.api.report import write_report
+    from hierax.api.compare import compare
+    from hierax.api.reproduce import reproduce
+    from hierax.api.wrapper import OptionsAsActions
     from hierax.runs.cache import use_compilation_cache
 
 # These load JAX, which takes a second, so each is imported when it is first used.
 _HOMES = {
     "hierax.api.load": ("evaluate", "load", "load_options", "make_env"),
     "hierax.api.train": ("discover", "train"),
+    "hierax.api.compare": ("compare",),
+    "hierax.api.reproduce": ("reproduce",),
+    "hierax.api.wrapper": ("OptionsAsActions",),
     "hierax.api.report": ("write_report",),
     "hierax.runs.cache": ("use_compilation_cache",),
 }
 
 __all__ = [
+    "compare",
+    "reproduce",
+    "OptionsAsActions",
     "Landmarks",
     "DCEO",
     "DIAYN",

@@ -11,6 +11,8 @@ COMMANDS = {
     "train": ("learn", "learn a task, and write a run folder"),
     "discover": ("learn", "learn options only"),
     "eval": ("inspect", "play a saved agent"),
+    "compare": ("compare", "run methods x seeds, and compare them"),
+    "reproduce": ("compare", "make one of the papers' figures"),
     "report": ("inspect", "write report.html again from the stored data"),
     "list": ("inspect", "environments, methods and figures"),
 }

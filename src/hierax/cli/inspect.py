@@ -10,6 +10,7 @@ import tyro
 import hierax
 from hierax.cli.parsing import EnvFlags, parse
 from hierax.settings import METHODS
+from hierax.settings.figures import FIGURES
 from hierax.settings.worlds import BUILT_IN_WORLDS
 
 Folder = Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="DIR")]
@@ -80,6 +81,6 @@ def run_list(flags: Sequence[str]) -> None:
         "ID": "a Gymnasium id: MountainCar-v0, my_module:MyEnv-v0, MiniGrid-..., ALE/...",
         "my_module:make": "a function that returns a gymnasium.Env",
     }
-    sections = {"Environments": BUILT_IN_WORLDS | others, "Methods (* finds options)": methods}
+    sections = {"Environments": BUILT_IN_WORLDS | others, "Methods (* finds options)": methods, "Figures": FIGURES}
     for title, entries in sections.items():
         print(title, *(f"  {name:<20}{text}" for name, text in entries.items()), "", sep="\n")

@@ -1,6 +1,5 @@
 """`hierax train` and `hierax discover`."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from typing import Annotated, Any
 import tyro
 
 import hierax
-from hierax.cli.parsing import EnvFlags, parse, peek
-from hierax.settings import DEFAULT_METHOD, METHODS, Method, RunSettings
+from hierax.cli.parsing import EnvFlags, parse_with, peek
+from hierax.settings import DEFAULT_METHOD, METHODS, Method
 from hierax.settings.record import read_record, recorded_method, starting_settings
 
 
@@ -66,26 +65,10 @@ def _read[F: DiscoverFlags](
     record = read_record(Path(early["out"]).expanduser()) if early["out"] else None
     name = early["method"] or _implied_method(record, early["options"])
     method, run = starting_settings(name, record)
-    everything = dataclasses.make_dataclass(
-        "Flags",
-        [
-            ("command", kind),
-            ("run", RunSettings, dataclasses.field(default=run)),
-            ("settings", type(method), dataclasses.field(default=method)),
-        ],
-        namespace={"__doc__": f"{method.name}: {type(method).__doc__}"},
-    )
-    parsed: Any = parse(everything, command, flags)
-    typed = {re.sub("^--(no-)?|=.*", "", flag).replace("-", "_") for flag in flags if flag[:2] == "--"}
-    settings = {
-        field: value
-        for part in (parsed.run, parsed.settings)
-        for field, value in vars(part).items()
-        if field in typed
-    }
-    out = parsed.command.out or _default_folder(command, parsed.command.env, method, parsed.run)
+    given, settings = parse_with(kind, [run, method], command, flags, f"{method.name}: {type(method).__doc__}")
+    out = given.out or _default_folder(command, given.env, method, settings.get("seed", run.seed))
     hierax.use_compilation_cache()
-    return parsed.command, name, out, settings
+    return given, name, out, settings
 
 
 def _implied_method(record: dict[str, Any] | None, options: str | None) -> str:
@@ -96,7 +79,7 @@ def _implied_method(record: dict[str, Any] | None, options: str | None) -> str:
     return DEFAULT_METHOD
 
 
-def _default_folder(command: str, env: str, method: Method, run: RunSettings) -> Path:
+def _default_folder(command: str, env: str, method: Method, seed: int) -> Path:
     title = re.sub(r"[^\w.-]+", "-", Path(env).stem if Path(env).is_file() else env)
     suffix = "-options" if command == "discover" else ""
-    return Path("runs", f"{title}-{method.name}-seed-{run.seed}{suffix}")
+    return Path("runs", f"{title}-{method.name}-seed-{seed}{suffix}")

@@ -2,13 +2,17 @@
 
 import argparse
 import ast
-from collections.abc import Sequence
+import dataclasses
+import re
+import typing
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import tyro
 
 from hierax.errors import UsageError
+from hierax.settings.base import Settings
 
 Repeated = Annotated[tuple[str, ...], tyro.conf.UseAppendAction]
 
@@ -44,7 +48,7 @@ class EnvFlags:
 
     @property
     def env_kwargs(self) -> dict[str, Any]:
-        return assignments(self.env_arg, "--env-arg")
+        return assignments(self.env_arg, "--env-arg", literal)
 
 
 def parse[T](kind: type[T], command: str, flags: Sequence[str], default: Any = tyro.MISSING_NONPROP) -> T:
@@ -58,19 +62,39 @@ def parse[T](kind: type[T], command: str, flags: Sequence[str], default: Any = t
     )
 
 
-def peek(flags: Sequence[str], *names: str) -> dict[str, str | None]:
+def parse_with[T](
+    kind: type[T], starts: Sequence[Settings], command: str, flags: Sequence[str], description: str
+) -> tuple[T, dict[str, Any]]:
+    """A command's own flags, and the settings that were typed. Each field of `starts` is a flag."""
+    fields: list[Any] = [("command", kind)]
+    taken: set[str] = set()
+    for start in {type(start): start for start in starts}.values():
+        hints = typing.get_type_hints(type(start), include_extras=True)
+        # A setting that several methods have is one flag.
+        repeats = [(name, tyro.conf.Suppress[hints[name]], getattr(start, name)) for name in taken & {*start.names()}]
+        group = dataclasses.make_dataclass("Group", repeats, bases=(type(start),), frozen=True, kw_only=True) if repeats else type(start)
+        title = getattr(start, "name", "run").replace("-", "_")
+        fields.append((title, group, dataclasses.field(default=group(**vars(start)))))
+        taken |= {*start.names()}
+    everything = dataclasses.make_dataclass("Flags", fields, namespace={"__doc__": description})
+    own, *groups = vars(parse(everything, command, flags)).values()
+    typed = {re.sub("^--(no-)?|=.*", "", flag).replace("-", "_") for flag in flags if flag[:2] == "--"}
+    return own, {name: value for group in reversed(groups) for name, value in vars(group).items() if name in typed}
+
+
+def peek(flags: Sequence[str], *names: str, nargs: str = "?") -> dict[str, Any]:
     """The values of a few flags, on which the set of all the others depends."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in names:
-        parser.add_argument(f"--{name}", nargs="?")
+        parser.add_argument(f"--{name}", nargs=nargs)
     return vars(parser.parse_known_args(flags)[0])
 
 
-def assignments(pairs: Sequence[str], flag: str) -> dict[str, Any]:
+def assignments(pairs: Sequence[str], flag: str, convert: Callable[[str], Any]) -> dict[str, Any]:
     for pair in pairs:
         if "=" not in pair:
             raise UsageError(f"{flag} takes KEY=VALUE, not {pair!r}.")
-    return {key.strip(): literal(text) for key, _, text in (pair.partition("=") for pair in pairs)}
+    return {key.strip(): convert(text) for key, _, text in (pair.partition("=") for pair in pairs)}
 
 
 def literal(text: str) -> Any:

@@ -123,6 +123,12 @@ class Layout:
         fields = ", ".join(field.describe() for field in self.fields)
         return f"observations: {fields}; {self.actions} actions"
 
+    def check_fits(self, other: "Layout", name: str) -> None:
+        if self.describe() != other.describe():
+            raise UsageError(
+                f"The spaces differ. What was saved is for ({self.describe()}), but {name} has ({other.describe()})."
+            )
+
     def extended(self, field: Field) -> "Layout":
         """For a model that reads more than the environment shows."""
         return replace(self, fields=(*self.fields, field))

@@ -81,12 +81,11 @@ class Simulator:
             raise
 
     def _adopt(self, layout: Layout) -> None:
-        if layout.describe() != self.layout.describe():
+        try:
+            layout.check_fits(self.layout, self.source.name)
+        except UsageError:
             self.close()
-            raise UsageError(
-                f"The spaces differ. What was saved is for ({layout.describe()}), but "
-                f"{self.source.name} has ({self.layout.describe()})."
-            )
+            raise
         if layout != self.layout:  # the same spaces, packed another way
             self.layout, self.world = layout, None
 

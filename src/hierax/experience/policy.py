@@ -14,6 +14,7 @@ from hierax.storage import stored
 
 POLICY_DRAWS = 4
 """Uniform numbers that a policy gets for each copy at each step."""
+_NO, _UNPAID, _ONCE = np.zeros(1, bool), np.zeros(1, np.float32), np.ones(1, np.int32)
 
 
 @stored
@@ -32,6 +33,11 @@ class Transition(NamedTuple):
     truncated: Tensor
     arrived: Observation
     """Where it led: an episode's final observation, never the one after the reset."""
+
+    @classmethod
+    def single(cls, observation: Observation, action: Tensor, arrived: Observation, ended: bool = False) -> "Transition":
+        """One copy's step with no reward, which is all that a policy that does not learn reads."""
+        return cls(observation, _NO, action, _UNPAID, _ONCE, _NO, ~_NO if ended else _NO, arrived)
 
     @property
     def ended(self) -> Tensor:

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Bool, Float
 
 from hierax.envs.layout import Observation
@@ -91,9 +90,10 @@ class QLearner(Module):
 
         def loss(network: Any) -> Tensor:
             taken = pick(action_values(network, batch.observation), batch.action[:, None])
-            return weighted_mean(optax.huber_loss(taken, target).sum(-1), batch.duration > 0)
+            # Not Huber's loss, which learns a median: it would ignore a rare fall or a rare prize.
+            return weighted_mean(jnp.square(taken - target).sum(-1), batch.duration > 0)
 
-        online = self.online.descend(loss, rate)
+        online = self.online.descend(loss, rate, max_norm=10)
         return replace(self, online=online, target=follow(self.target, online.model, target_rate))
 
 

@@ -79,13 +79,16 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
     def advance(self, state: DCEOState, steps: int) -> DCEOState:
         settings, given = self.settings, self.context.options
         epsilon = np.float32(1 if self.context.discover_only else epsilon_at(self.collector.steps, settings))
-        policy = Exploring(self.policy(state), given or self._options(state), epsilon, settings.option_chance)
+        policy = Exploring(self._flat(state, 0), given or self._options(state), epsilon, settings.option_chance)
         moves, choices = self.collector.collect(policy, self.rollout_length(steps, settings.rollout))
         updates = updates_due(self.collector.steps, moves, settings)
         return _learn(state, moves, choices, draw_key(self.rng), updates, settings, given is None)
 
     def policy(self, state: DCEOState) -> Controller:
-        return Controller(state.flat.chooser(0), Executor(None, self.layout.actions))
+        return self._flat(state, 0 if self.settings.greedy else self.settings.epsilon)
+
+    def _flat(self, state: DCEOState, epsilon: float) -> Controller:
+        return Controller(state.flat.chooser(epsilon), Executor(None, self.layout.actions))
 
     def options(self, state: DCEOState) -> Options:
         eigenvectors = state.laplacian.network.projected(np.eye(1 + self.settings.eigenvectors)[1:])

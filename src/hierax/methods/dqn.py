@@ -41,7 +41,7 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         return state._replace(learner=learner)
 
     def policy(self, state: DQNState) -> Controller:
-        return Controller(state.learner.chooser(0), state.executor)
+        return Controller(state.learner.chooser(0 if self.settings.greedy else self.settings.epsilon), state.executor)
 
 
 @functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learner")

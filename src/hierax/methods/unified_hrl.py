@@ -116,7 +116,8 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         else:
             explores = settings.random_meta or self.context.discover_only or not state.subgoals.clustered
             epsilon = 1.0 if explores else epsilon_at(self.collector.steps, settings)
-            policy = self._policy(state, epsilon, settings.controller_epsilon)
+            boldness = (np.arange(settings.num_envs) + 1) / settings.num_envs
+            policy = self._policy(state, epsilon, settings.controller_epsilon * boldness)
             moves, note = self.collector.collect(policy, length)
             updates = updates_due(self.collector.steps, moves, settings)
             key = draw_key(self.rng)
@@ -128,7 +129,7 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
     def policy(self, state: UnifiedState) -> MetaController | RandomWalk:
         if state.subgoals is None:
             return RandomWalk(self.layout.actions)
-        policy = self._policy(state, 0, 0)
+        policy = self._policy(state, 0 if self.settings.greedy else self.settings.epsilon, 0)
         return replace(policy, chooser=Uniform()) if self.settings.random_meta else policy
 
     def phase(self, state: UnifiedState) -> str:
@@ -169,12 +170,12 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
             subgoals = state.subgoals.refitted(self.rng, self.layout, recent)
         state.subgoals, state.refit_at = jax.device_put(subgoals), steps + settings.refit_steps
 
-    def _options(self, state: UnifiedState, epsilon: float) -> SubgoalOptions:
+    def _options(self, state: UnifiedState, epsilon: Tensor) -> SubgoalOptions:
         assert state.subgoals is not None
         network, length = state.learners.controller.network, self.settings.option_length
         return SubgoalOptions(state.subgoals, network, np.float32(epsilon), length)
 
-    def _policy(self, state: UnifiedState, epsilon: float, controller_epsilon: float) -> MetaController:
+    def _policy(self, state: UnifiedState, epsilon: float, controller_epsilon: Tensor) -> MetaController:
         executor = Executor.of(self._options(state, controller_epsilon), self.layout, self.settings)
         return MetaController(state.learners.meta.chooser(epsilon), executor)
 

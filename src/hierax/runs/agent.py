@@ -29,7 +29,7 @@ class Agent:
     def __init__(self, saved: SavedAgent, greedy: bool | None = None, seed: int = 0) -> None:
         self.layout = saved.layout
         self._rng = np.random.default_rng(seed)
-        self._trained = saved.policy if greedy is None else saved.policy.acting(greedy)
+        self._trained = saved.policy if greedy is None or not hasattr(saved.policy, "acting") else saved.policy.acting(greedy)
         self._follow(self._trained)
 
     def reset(self) -> None:
@@ -40,8 +40,7 @@ class Agent:
         """The next action. `mask` is the environment's `info["action_mask"]`, if it has one."""
         arrived = self.layout.pack([observation], mask)
         if self._last is not None:
-            step = Transition(self._last[0], _NO, self._last[1], _UNPAID, _ONCE, _NO, _NO, arrived)
-            self._memory, _ = self._stepper.observe(self._memory, step)
+            self._memory, _ = self._stepper.observe(self._memory, Transition.single(*self._last, arrived))
         noise = self._rng.random((1, POLICY_DRAWS), np.float32)
         self._memory, action = self._stepper.act(self._memory, arrived, noise)
         self._last = arrived, np.asarray(action)
@@ -58,7 +57,6 @@ class Agent:
         self.reset()
 
 
-_NO, _UNPAID, _ONCE = np.zeros(1, bool), np.zeros(1, np.float32), np.ones(1, np.int32)
 _features = jax.jit(lambda options, observation: options.features(observation))
 
 

@@ -61,11 +61,8 @@ class Session:
 
     def _open(self, saved: dict[str, Any] | None) -> None:
         spec, simulator, seed = self.spec, self.simulator, self.spec.settings.seed
-        if saved and saved["layout"].describe() != simulator.layout.describe():
-            raise UsageError(
-                f"The run was trained on ({saved['layout'].describe()}), but the environment now "
-                f"has ({simulator.layout.describe()}). Restore it, or choose another folder."
-            )
+        if saved:
+            saved["layout"].check_fits(simulator.layout, spec.source.name)
         copies = simulator.open(spec.method.num_envs)
         rng = np.random.default_rng([seed, _ENVIRONMENT_STREAM])
         self.collector = Collector(copies, simulator.places, rng)

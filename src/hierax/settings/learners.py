@@ -84,9 +84,9 @@ class PPORND(PPO):
     recipe = "hierax.methods.ppo_rnd:RNDRecipe"
     takes_options = False
 
-    bonus_weight: NonNegative = 0.5
+    bonus_weight: NonNegative = 0.1
     """The weight of the bonus's advantage, beside 1 for the reward's."""
-    predictor_rate: Positive = 1e-3
+    predictor_rate: Positive = 1e-2
     """Adam's step for the predictor."""
 
 
@@ -105,7 +105,7 @@ class DQN(Learner):
     """Transitions in each gradient step."""
     learning_rate: Positive = 1e-3
     """Adam's step."""
-    n_step: Count = 3
+    n_step: Count = 5
     """Decisions whose rewards a target sums before it bootstraps."""
     target_rate: Share = 0.02
     """The share of the way that the target network moves after each update."""
@@ -115,5 +115,7 @@ class DQN(Learner):
     """Steps before the first update."""
     epsilon: Share = 0.05
     """The chance of a random choice, once it has fallen."""
-    exploration_steps: Count = 20_000
+    greedy: bool = True
+    """Evaluate and save the best choice, with none of the random ones."""
+    exploration_steps: Count = 10_000
     """Steps over which that chance falls from 1."""

@@ -21,6 +21,12 @@ class UnifiedHRL(DQN):
 
     plain_actions: bool = False
     """Offer single actions beside the subgoals."""
+    stop_stalled: bool = False
+    """End an option at a step that leaves the observation as it was."""
+    n_step: Count = 1
+    """Decisions whose rewards a target sums before it bootstraps."""
+    epsilon: Share = 0.2
+    """The chance of a random subgoal, once it has fallen."""
     clusters: Count = 4
     """K, the number of centroids."""
     anomalies: Count = 8
@@ -37,8 +43,9 @@ class UnifiedHRL(DQN):
     """Steps after which a subgoal is given up."""
     controller: Literal["plain", "kwta"] = "plain"
     """The controller's network. kwta is the paper's sparse one."""
-    controller_epsilon: Share = 0.2
-    """The chance that the controller acts at random in training."""
+    controller_epsilon: Share = 0.7
+    """The chance that the controller acts at random in training, in the boldest copy. In the
+    others it is spread evenly down toward 0, so that some wander while others exploit."""
     controller_gamma: Discount = 0.95
     """The discount of the intrinsic reward."""
     controller_rate: Positive = 2e-3
@@ -94,7 +101,7 @@ class Landmarks(Method):
     """Its Adam step."""
     steps_per_update: Positive = 4.0
     """Environment steps for each of its gradient steps."""
-    n_step: Count = 3
+    n_step: Count = 6
     """Steps whose rewards its targets sum."""
     gamma: Discount = 0.99
     """Its discount. The graph's follows the length of an episode."""
