@@ -15,7 +15,9 @@ STEPS, SEED = 400_000, 100
 
 def exact_spectrum(path):
     lines = Path(path).read_text().splitlines()
-    cells = np.array([(r, c) for r, line in enumerate(lines) for c, x in enumerate(line) if x == " "])
+    cells = np.array(
+        [(r, c) for r, line in enumerate(lines) for c, x in enumerate(line) if x == " "]
+    )
     adjacent = np.abs(cells[:, None] - cells).sum(-1) == 1
     values, vectors = np.linalg.eigh((np.diag(adjacent.sum(1)) - adjacent) / 4)
     return cells, values[1:], vectors[:, 1:]
@@ -32,7 +34,9 @@ def mean_cosine(features, values, vectors, tolerance):
 def measure(name, steps=STEPS, seed=SEED, **settings):
     path, started = public_map(name), time.perf_counter()
     world = {"observation": "position", "random_start": True, "goal": False}
-    options = hierax.discover(path, "laplacian", steps=steps, seed=seed, env_kwargs=world, **settings)
+    options = hierax.discover(
+        path, "laplacian", steps=steps, seed=seed, env_kwargs=world, **settings
+    )
     seconds = time.perf_counter() - started
     cells, *spectrum = exact_spectrum(path)
     features = options.features(cells.astype(np.float32))

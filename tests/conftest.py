@@ -13,7 +13,9 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def shared_compilation(tmp_path_factory):
     """One cache for the suite and for the processes that it starts."""
-    folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.getbasetemp().parent / "compiled"))
+    folder = os.environ.setdefault(
+        "JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.getbasetemp().parent / "compiled")
+    )
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 

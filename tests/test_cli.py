@@ -18,12 +18,16 @@ from hierax.settings import METHODS
 
 
 def hierax_process(*arguments, **options):
-    return subprocess.Popen([sys.executable, "-m", "hierax", *map(str, arguments)], text=True, **options)
+    return subprocess.Popen(
+        [sys.executable, "-m", "hierax", *map(str, arguments)], text=True, **options
+    )
 
 
 def test_help_and_import_load_no_jax():
     program = "import sys, hierax.cli\ntry: hierax.cli.main(['train', '--method', 'snac', '--help'])\nfinally: print('jax' in sys.modules)"
-    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    output = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
     assert "--option-length" in output
     assert output.endswith("False\n")
 
@@ -52,7 +56,9 @@ def test_list_names_every_method(capsys):
         ("reproduce snac-9", "Unknown figure"),
     ],
 )
-def test_a_mistake_ends_with_status_2_and_one_message(tmp_path, monkeypatch, capsys, command, message):
+def test_a_mistake_ends_with_status_2_and_one_message(
+    tmp_path, monkeypatch, capsys, command, message
+):
     monkeypatch.chdir(tmp_path)
     try:
         status = main(command.split())
@@ -74,7 +80,9 @@ def test_train_eval_report_and_the_reports_own_command(tmp_path, monkeypatch, ca
     with Image.open("play.gif") as animation:
         assert animation.n_frames > 5
     assert main(["report", str(folder), "--figures", "svg"]) == 0
-    assert {"learning.svg", "options.svg", "coverage.svg"} <= {path.name for path in (folder / "figures").iterdir()}
+    assert {"learning.svg", "options.svg", "coverage.svg"} <= {
+        path.name for path in (folder / "figures").iterdir()
+    }
     command = unescape(re.search("<pre>(.*)</pre>", (folder / "report.html").read_text())[1])
     assert main([*shlex.split(command)[1:], "--out", "again"]) == 0
     assert Path("again/curve.csv").read_text() == (folder / "curve.csv").read_text()
@@ -90,7 +98,18 @@ def test_compare_takes_the_methods_settings_and_a_grid(tmp_path, capsys, room):
 
 def test_ctrl_c_and_kills_lose_nothing(tmp_path):
     task = {"steps": 40_000, "eval_every": 2000, "env_kwargs": {"size": 11}}
-    command = ["train", "maze", "--env-arg", "size=11", "--steps", 40_000, "--eval-every", 2000, "--out", tmp_path]
+    command = [
+        "train",
+        "maze",
+        "--env-arg",
+        "size=11",
+        "--steps",
+        40_000,
+        "--eval-every",
+        2000,
+        "--out",
+        tmp_path,
+    ]
     curve = tmp_path / "curve.csv"
     for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)):
         size = curve.stat().st_size if curve.exists() else 0

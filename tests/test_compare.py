@@ -31,7 +31,12 @@ def test_a_comparison_resumes_adds_what_is_missing_and_keeps_text_as_text(tmp_pa
     assert (tmp_path / "=1+1/seed-0/summary.json").stat().st_mtime_ns == stamp
     assert str(comparison).count("2 of 2") == 2
     with (tmp_path / "results.csv").open() as file:
-        assert [(row["method"], row["seed"]) for row in csv.DictReader(file)] == [("'=1+1", "0"), ("'=1+1", "7"), ("<b>x</b>", "0"), ("<b>x</b>", "7")]
+        assert [(row["method"], row["seed"]) for row in csv.DictReader(file)] == [
+            ("'=1+1", "0"),
+            ("'=1+1", "7"),
+            ("<b>x</b>", "0"),
+            ("<b>x</b>", "7"),
+        ]
     page = hierax.write_report(tmp_path).read_text()
     assert "&lt;b&gt;x" in page
     assert "<b>x" not in page
@@ -53,7 +58,14 @@ def test_a_run_that_raises_and_a_worker_that_dies_stop_no_other(tmp_path):
                 raise RuntimeError("worn out")
             return super().reset(seed=seed)
 
-    comparison = hierax.compare(Treacherous, ["landmarks"], seeds=1, grid={"steps": [300, 310, 5000]}, eval_episodes=1, out=tmp_path / "out")
+    comparison = hierax.compare(
+        Treacherous,
+        ["landmarks"],
+        seeds=1,
+        grid={"steps": [300, 310, 5000]},
+        eval_episodes=1,
+        out=tmp_path / "out",
+    )
     assert [row["steps"] for row in comparison.rows] == [300, 310, None]
     assert "worn out" in comparison.failures[0]
     assert "worn out" in (tmp_path / "out/report.html").read_text()
@@ -68,10 +80,19 @@ def test_what_cannot_be_sent_fails_before_any_run(tmp_path):
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep, "SEGMENT_SECONDS", 0.3)
-    task = {"env": "maze", "methods": ["landmarks"], "seeds": 2, "steps": 8000, "env_kwargs": {"size": 16, "slip": 0.1}, "eval_every": 2000}
+    task = {
+        "env": "maze",
+        "methods": ["landmarks"],
+        "seeds": 2,
+        "steps": 8000,
+        "env_kwargs": {"size": 16, "slip": 0.1},
+        "eval_every": 2000,
+    }
     local = hierax.compare(**task)
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         pids, killed = client.run(os.getpid), []
@@ -90,12 +111,21 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeyp
         killer.join()
     assert killed
     assert not remote.failures
-    assert [run.curve for run in remote.outcomes.values()] == [run.curve for run in local.outcomes.values()]
+    assert [run.curve for run in remote.outcomes.values()] == [
+        run.curve for run in local.outcomes.values()
+    ]
     assert hierax.evaluate(tmp_path / "landmarks/seed-1", episodes=5)["success_rate"] == 1
 
 
 def test_the_example_method_works_from_outside_the_package(tmp_path, room):
     settings = CornerOptions(option_updates=300, num_options=4)
-    comparison = hierax.compare(room, [settings], seeds=1, steps=16_384, out=tmp_path, env_kwargs={"observation": "position"})
+    comparison = hierax.compare(
+        room,
+        [settings],
+        seeds=1,
+        steps=16_384,
+        out=tmp_path,
+        env_kwargs={"observation": "position"},
+    )
     assert comparison.rows[0]["success_rate"] == 1
     assert len(hierax.load_options(tmp_path / "corners/seed-0")) == 4

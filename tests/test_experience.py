@@ -32,7 +32,11 @@ class CountingPolicy:
 @pytest.mark.parametrize("built_in", [False, True])
 def test_a_numpy_policy_runs_through_the_python_driver(tmp_path, built_in):
     (tmp_path / "row.txt").write_text("S..G")
-    _, source = collector(tmp_path / "row.txt", 2, observation="index") if built_in else collector(lambda: Corridor(4), 2)
+    _, source = (
+        collector(tmp_path / "row.txt", 2, observation="index")
+        if built_in
+        else collector(lambda: Corridor(4), 2)
+    )
     moves, ages = source.collect(CountingPolicy(), 7)
     assert ages[:, 0].tolist() == [1, 2, 3, 1, 2, 3, 1]
     assert moves.observation.codes[:, 1, 0].tolist() == [0, 1, 2, 0, 1, 2, 0]
@@ -49,8 +53,14 @@ def test_replay_never_crosses_a_reset_a_gap_or_its_write_position():
             source.abandon_episodes()
     rows = replay.rows()
     single, joined = replay.transitions(rows), replay.read(rows, n=3, gamma=0.5)
-    assert set(zip(single.observation.values.flat, single.arrived.values.flat, strict=True)) == {(0, 1), (1, 2), (2, 3)}
-    np.testing.assert_array_equal(joined.arrived.values[:, 0], joined.observation.values[:, 0] + joined.duration)
+    assert set(zip(single.observation.values.flat, single.arrived.values.flat, strict=True)) == {
+        (0, 1),
+        (1, 2),
+        (2, 3),
+    }
+    np.testing.assert_array_equal(
+        joined.arrived.values[:, 0], joined.observation.values[:, 0] + joined.duration
+    )
     np.testing.assert_allclose(joined.reward, 2 - 2 * 0.5**joined.duration)
     np.testing.assert_array_equal(joined.terminated, joined.arrived.values[:, 0] == 3)
 
@@ -97,19 +107,34 @@ def test_decisions_sum_an_options_steps_across_rollouts(option, slots, durations
     executor = Executor(option, 2, plain_actions=False)
     pending, rows = Pending.none(layout.blank(1), executor.slots), []
     for _ in range(3):
-        pending, decided = decisions(pending, *source.collect(Controller(FirstOffered(), executor), 2), 0.9)
-        rows += np.stack([decided.action, decided.duration, decided.reward], -1)[np.asarray(decided.duration) > 0].tolist()
+        pending, decided = decisions(
+            pending, *source.collect(Controller(FirstOffered(), executor), 2), 0.9
+        )
+        rows += np.stack([decided.action, decided.duration, decided.reward], -1)[
+            np.asarray(decided.duration) > 0
+        ].tolist()
     np.testing.assert_allclose(rows, np.transpose([slots, durations, rewards]), rtol=1e-6)
     assert source.steps == 6
 
 
-@pytest.mark.parametrize(("terminated", "expected"), [(True, [1.71176, 0.62]), (False, [3.601328, 3.536])])
+@pytest.mark.parametrize(
+    ("terminated", "expected"), [(True, [1.71176, 0.62]), (False, [3.601328, 3.536])]
+)
 def test_semi_mdp_advantages_match_the_hand_calculation(terminated, expected):
     def column(*values):
         return jnp.array(values)[:, None]
 
     last = column(0, 0, 0, 0, 1) > 0
-    decided = Transition(None, None, None, column(9, 1, 9, 9, 1.62), column(0, 2, 0, 0, 3), last & terminated, last & (not terminated), None)
+    decided = Transition(
+        None,
+        None,
+        None,
+        column(9, 1, 9, 9, 1.62),
+        column(0, 2, 0, 0, 3),
+        last & terminated,
+        last & (not terminated),
+        None,
+    )
     result = advantages(decided, column(9, 0.5, 9, 9, 1), column(9, 1.0, 9, 9, 4), 0.9, 0.8)
     np.testing.assert_allclose(result[jnp.array([1, 4]), 0], expected, rtol=1e-5)
 

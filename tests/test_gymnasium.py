@@ -22,10 +22,22 @@ def picture(env):
 @pytest.mark.parametrize(
     ("method", "space", "show"),
     [
-        (SMALL, spaces.Box(-np.inf, np.inf, (2,), np.float64), lambda env: np.array([1e5 + env.cell, 7.0])),
-        (SMALL, spaces.Dict(a=spaces.Tuple([spaces.Discrete(6, start=3)]), b=spaces.Text(9)), lambda env: {"a": (env.cell + 3,), "b": "go right"}),
+        (
+            SMALL,
+            spaces.Box(-np.inf, np.inf, (2,), np.float64),
+            lambda env: np.array([1e5 + env.cell, 7.0]),
+        ),
+        (
+            SMALL,
+            spaces.Dict(a=spaces.Tuple([spaces.Discrete(6, start=3)]), b=spaces.Text(9)),
+            lambda env: {"a": (env.cell + 3,), "b": "go right"},
+        ),
         (SMALL, spaces.Box(0, 255, (3, 24, 36), np.uint8), picture),
-        (hierax.DQN(exploration_steps=2000, batch_size=16, replay_size=3000), spaces.Box(0, 255, (3, 24, 36), np.uint8), picture),
+        (
+            hierax.DQN(exploration_steps=2000, batch_size=16, replay_size=3000),
+            spaces.Box(0, 255, (3, 24, 36), np.uint8),
+            picture,
+        ),
     ],
     ids=["large numbers", "nested", "image, ppo", "image, dqn"],
 )
@@ -51,7 +63,10 @@ def test_any_observation_learns_and_the_saved_agent_plays(tmp_path, method, spac
     ],
 )
 def test_images_are_recognised_with_their_channel_axis(shape, images, read_as):
-    assert Layout.of(spaces.Box(0, 255, shape, np.uint8), spaces.Discrete(2), images).image_shapes == read_as
+    assert (
+        Layout.of(spaces.Box(0, 255, shape, np.uint8), spaces.Discrete(2), images).image_shapes
+        == read_as
+    )
 
 
 def faulty(**methods):
@@ -69,8 +84,14 @@ def faulty(**methods):
         (faulty(step=lambda self, action: (0, np.nan, False, False, {})), "NaN"),
         (faulty(step=lambda self, action: (6, 0, False, False, {})), "outside its space"),
         (faulty(step=lambda self, action: 1 / 0), "ZeroDivisionError"),
-        (lambda: Corridor(space=spaces.Box(0, 1, (6,)), show=lambda env: np.zeros(14)), r"\(6,\).*\(14,\)"),
-        (lambda: Corridor(space=spaces.Box(0, 1, (1,)), show=lambda env: [np.nan * env.cell]), "NaN"),
+        (
+            lambda: Corridor(space=spaces.Box(0, 1, (6,)), show=lambda env: np.zeros(14)),
+            r"\(6,\).*\(14,\)",
+        ),
+        (
+            lambda: Corridor(space=spaces.Box(0, 1, (1,)), show=lambda env: [np.nan * env.cell]),
+            "NaN",
+        ),
         (lambda: Corridor(space=spaces.Sequence(spaces.Discrete(2))), "Sequence"),
     ],
 )
@@ -83,7 +104,11 @@ def test_a_faulty_environment_gets_one_message_and_leaves_nothing(tmp_path, env,
 @pytest.mark.parametrize("method", ["landmarks", SMALL])
 def test_every_step_is_counted_and_evaluation_is_rationed(method):
     Corridor.steps = 0
-    assert hierax.train(Corridor, method, steps=1000, eval_episodes=0).summary["steps"] == Corridor.steps <= 1000
+    assert (
+        hierax.train(Corridor, method, steps=1000, eval_episodes=0).summary["steps"]
+        == Corridor.steps
+        <= 1000
+    )
     Corridor.steps = 0
     run = hierax.train(lambda: Corridor(40), method, steps=4096)
     assert run.summary["steps"] + run.summary["eval_steps"] == Corridor.steps
@@ -115,18 +140,40 @@ def test_endless_episodes_are_capped_and_reported():
 
 @pytest.mark.parametrize(
     ("rewards", "terminated", "expected"),
-    [([0, 0, 1], True, 1), ([0, 0, 0], True, 0), ([-1, -1, -1], True, 1), ([-1, -1, -1], False, 0), ([-1, -1, -100], True, 0), ([1, 1, 1], True, None)],
+    [
+        ([0, 0, 1], True, 1),
+        ([0, 0, 0], True, 0),
+        ([-1, -1, -1], True, 1),
+        ([-1, -1, -1], False, 0),
+        ([-1, -1, -100], True, 0),
+        ([1, 1, 1], True, None),
+    ],
 )
 def test_the_rule_for_success(rewards, terminated, expected):
-    assert success_rate([Episode(np.array(rewards, np.float32), terminated, -1)], None, False) == expected
+    assert (
+        success_rate([Episode(np.array(rewards, np.float32), terminated, -1)], None, False)
+        == expected
+    )
 
 
 def test_worker_processes_give_the_same_result():
-    gymnasium.register("OnlyHere-v0", entry_point=gymnasium.spec("CartPole-v1").entry_point, max_episode_steps=50)
-    here, there = (hierax.train("OnlyHere-v0", SMALL, steps=512, seed=np.int64(3), env_workers=n, eval_episodes=4) for n in (0, 2))
+    gymnasium.register(
+        "OnlyHere-v0", entry_point=gymnasium.spec("CartPole-v1").entry_point, max_episode_steps=50
+    )
+    here, there = (
+        hierax.train(
+            "OnlyHere-v0", SMALL, steps=512, seed=np.int64(3), env_workers=n, eval_episodes=4
+        )
+        for n in (0, 2)
+    )
     assert here.curve == there.curve
 
 
 @pytest.mark.parametrize("env", ["MiniGrid-Empty-5x5-v0", "Blackjack-v1"])
 def test_it_needs_no_wrapper(env):
-    assert hierax.train(env, steps=2000, network_fallback=False, eval_episodes=64).summary["success_rate"] > 0.25
+    assert (
+        hierax.train(env, steps=2000, network_fallback=False, eval_episodes=64).summary[
+            "success_rate"
+        ]
+        > 0.25
+    )

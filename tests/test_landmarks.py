@@ -17,7 +17,13 @@ def solves(env, steps=6000, **settings):
 
 @pytest.mark.parametrize(
     "world",
-    [MAZE, NOISY, NOISY | {"slip": 0.2}, NOISY | {"random_start": True}, {"size": 16, "observation": "picture", "noise": 11}],
+    [
+        MAZE,
+        NOISY,
+        NOISY | {"slip": 0.2},
+        NOISY | {"random_start": True},
+        {"size": 16, "observation": "picture", "noise": 11},
+    ],
     ids=["planes", "noisy", "slippery", "random starts", "grainy picture"],
 )
 def test_it_solves_a_maze_however_it_is_shown(world):
@@ -45,8 +51,14 @@ DISGUISES = {
 def test_it_sees_through_a_disguise(disguise):
     def make():
         space, show = DISGUISES[disguise]
-        env = gymnasium.wrappers.TimeAwareObservation(gymnasium.wrappers.TimeLimit(hierax.make_env("maze", **MAZE, observation="position"), 999))
-        return gymnasium.wrappers.TransformObservation(env, lambda seen: show(seen[:2], env.np_random, seen[2]), space)
+        env = gymnasium.wrappers.TimeAwareObservation(
+            gymnasium.wrappers.TimeLimit(
+                hierax.make_env("maze", **MAZE, observation="position"), 999
+            )
+        )
+        return gymnasium.wrappers.TransformObservation(
+            env, lambda seen: show(seen[:2], env.np_random, seen[2]), space
+        )
 
     assert solves(make)
 
@@ -62,16 +74,33 @@ def test_it_prefers_a_large_far_reward_to_a_small_near_one():
             observation, reward, *rest = super().step(action)
             return (observation, 0.2, True, False, {}) if quits else (observation, reward, *rest)
 
-    assert hierax.train(lambda: Decoy(200, limit=600), steps=6000, eval_episodes=2).summary["mean_return"] == 1
+    assert (
+        hierax.train(lambda: Decoy(200, limit=600), steps=6000, eval_episodes=2).summary[
+            "mean_return"
+        ]
+        == 1
+    )
 
 
 @pytest.mark.parametrize(("env", "best"), [("CliffWalking-v1", -13), ("Taxi-v4", 6.5)])
 def test_it_avoids_penalties_and_obeys_masks(env, best):
-    assert hierax.train(env, steps=6000, max_episode_steps=200, eval_every=6000, eval_episodes=64).summary["mean_return"] >= best
+    assert (
+        hierax.train(
+            env, steps=6000, max_episode_steps=200, eval_every=6000, eval_episodes=64
+        ).summary["mean_return"]
+        >= best
+    )
 
 
 def test_the_network_takes_over_where_the_state_is_continuous():
-    run = hierax.train("CartPole-v1", steps=30_000, success_return=300, stop_at_success=0.8, eval_every=3000, eval_episodes=5)
+    run = hierax.train(
+        "CartPole-v1",
+        steps=30_000,
+        success_return=300,
+        stop_at_success=0.8,
+        eval_every=3000,
+        eval_episodes=5,
+    )
     assert run.summary["success_rate"] >= 0.8
     assert run.summary["phase"] == "network acts (the state is continuous)"
 
@@ -84,13 +113,24 @@ def test_no_edge_spans_a_reset():
 
 
 def test_the_number_of_cells_is_bounded():
-    assert finished_session("maze", "landmarks", NOISY, steps=2000, max_cells=100, network_fallback=False).state.pilot.atlas.cells.size <= 100
+    assert (
+        finished_session(
+            "maze", "landmarks", NOISY, steps=2000, max_cells=100, network_fallback=False
+        ).state.pilot.atlas.cells.size
+        <= 100
+    )
 
 
 @pytest.fixture(scope="module")
 def explored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("explored")
-    hierax.train("maze", steps=3000, env_kwargs=NOISY | {"goal": False, "time_limit": 400}, out=folder, eval_episodes=0)
+    hierax.train(
+        "maze",
+        steps=3000,
+        env_kwargs=NOISY | {"goal": False, "time_limit": 400},
+        out=folder,
+        eval_episodes=0,
+    )
     return folder
 
 
@@ -104,18 +144,32 @@ def test_reach_goes_anywhere(explored):
 
 
 def test_a_known_graph_makes_a_new_goal_cheap(explored):
-    run = hierax.train("maze", options=explored, steps=700, env_kwargs=NOISY | {"goal_at": (17, 2), "time_limit": 700})
-    assert (run.summary["success_rate"], run.summary["inherited_steps"], run.summary["discovery_steps"]) == (1, 3000, 0)
+    run = hierax.train(
+        "maze",
+        options=explored,
+        steps=700,
+        env_kwargs=NOISY | {"goal_at": (17, 2), "time_limit": 700},
+    )
+    assert (
+        run.summary["success_rate"],
+        run.summary["inherited_steps"],
+        run.summary["discovery_steps"],
+    ) == (1, 3000, 0)
 
 
 def test_a_changed_world_is_noticed_and_relearned(explored):
-    run = hierax.train("maze", options=explored, steps=6000, env_kwargs=NOISY | {"seed": 4}, **SOLVE)
+    run = hierax.train(
+        "maze", options=explored, steps=6000, env_kwargs=NOISY | {"seed": 4}, **SOLVE
+    )
     assert run.summary["success_rate"] >= 0.9
     assert any("relearned" in note for note in run.summary["notes"])
 
 
 def test_landmarks_include_doorways_and_their_options_arrive(explored):
-    options, env = hierax.load_options(explored), hierax.make_env("maze", **MAZE, observation="position", goal=False, time_limit=999)
+    options, env = (
+        hierax.load_options(explored),
+        hierax.make_env("maze", **MAZE, observation="position", goal=False, time_limit=999),
+    )
     wrapped, doorways = hierax.OptionsAsActions(env, options), []
     for slot, name in enumerate(options.names):
         wrapped.reset(seed=0)

@@ -60,7 +60,9 @@ def test_a_masked_action_never_enters_a_target():
 
 
 def test_large_and_constant_inputs_are_scaled_to_a_sane_size():
-    values = np.column_stack([1e5 + np.random.default_rng(0).normal(0, 3, 999), np.full(999, 1e5 + 0.1)]).astype(np.float32)
+    values = np.column_stack(
+        [1e5 + np.random.default_rng(0).normal(0, 3, 999), np.full(999, 1e5 + 0.1)]
+    ).astype(np.float32)
     scaled = np.asarray(Scaler.create(2).seen(values[:400]).seen(values[400:])(values))
     np.testing.assert_allclose([scaled.mean(0), scaled.std(0)], [[0, 0], [1, 0]], atol=0.01)
 
@@ -73,7 +75,10 @@ def test_exactly_k_hidden_units_win():
 
 def test_the_novelty_bonus_falls_only_where_the_agent_has_been(room):
     layout, _ = collector(room, 1, observation="index")
-    novelty, visit = Novelty.create(np.random.default_rng(0), layout, (64, 64), 12), jax.jit(Novelty.visit, static_argnums=5)
+    novelty, visit = (
+        Novelty.create(np.random.default_rng(0), layout, (64, 64), 12),
+        jax.jit(Novelty.visit, static_argnums=5),
+    )
     top_half = jax.tree.map(lambda leaf: leaf[None], states(layout, 12))
     for _ in range(150):
         novelty, _ = visit(novelty, top_half, jax.random.key(0), 3e-3, 0.99, 1)
@@ -82,28 +87,42 @@ def test_the_novelty_bonus_falls_only_where_the_agent_has_been(room):
 
 
 def test_the_counted_model_and_its_plan_converge_to_the_true_ones():
-    session = finished_session("FrozenLake-v1", "landmarks", steps=30_000, eval_episodes=0, network_fallback=False)
+    session = finished_session(
+        "FrozenLake-v1", "landmarks", steps=30_000, eval_episodes=0, network_fallback=False
+    )
     atlas, gamma = session.state.pilot.atlas, 0.97
     truth = gymnasium.make("FrozenLake-v1").unwrapped.P
     exact = np.zeros((16, 4))
     for _ in range(500):
         values = exact.max(1)
         for state, action in np.ndindex(16, 4):
-            exact[state, action] = sum(p * (r + gamma * values[s] * (not end)) for p, s, r, end in truth[state][action])
+            exact[state, action] = sum(
+                p * (r + gamma * values[s] * (not end)) for p, s, r, end in truth[state][action]
+            )
     cells = atlas.cells.nearest(atlas.cells.lens(states(session.simulator.layout, 16)))[0]
     plan, live = plan_to_win(atlas.graph, gamma), exact.max(1) > 0
     np.testing.assert_allclose(plan.values[cells][live], exact.max(1)[live], atol=0.06)
     assert (exact.max(1) - exact[np.arange(16), plan.best[cells].argmax(1)]).max() < 0.02
-    down_from_start = atlas.graph.transitions(False).toarray()[atlas.graph.size + cells[0], cells[[0, 1, 4]]]
+    down_from_start = atlas.graph.transitions(False).toarray()[
+        atlas.graph.size + cells[0], cells[[0, 1, 4]]
+    ]
     np.testing.assert_allclose(down_from_start, 1 / 3, atol=0.08)
 
 
 def test_counting_one_by_one_equals_counting_at_once():
     rng = np.random.default_rng(0)
-    steps = rng.integers(5, size=300), rng.integers(2, size=300), rng.integers(5, size=300), rng.normal(size=300), rng.random(300) < 0.1
+    steps = (
+        rng.integers(5, size=300),
+        rng.integers(2, size=300),
+        rng.integers(5, size=300),
+        rng.normal(size=300),
+        rng.random(300) < 0.1,
+    )
     whole = Graph.counted(np.ones((5, 2), bool), *steps, 3)
     grown = Graph.counted(np.ones((5, 2), bool), *(column[:1] for column in steps), 3)
     for step in list(zip(*(column.tolist() for column in steps), strict=True))[1:]:
         grown.count(*step, 3)
-    np.testing.assert_allclose(grown.transitions(False).toarray(), whole.transitions(False).toarray())
+    np.testing.assert_allclose(
+        grown.transitions(False).toarray(), whole.transitions(False).toarray()
+    )
     np.testing.assert_allclose([grown.tries, grown.rewards], [whole.tries, whole.rewards])

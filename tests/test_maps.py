@@ -39,13 +39,19 @@ def test_a_file_as_people_save_it_is_the_same_world(tmp_path, habit):
 
 
 @given(
-    st.integers(1, 5).flatmap(lambda width: st.lists(st.text("#.SGKL", min_size=width, max_size=width), min_size=1, max_size=5)),
+    st.integers(1, 5).flatmap(
+        lambda width: st.lists(
+            st.text("#.SGKL", min_size=width, max_size=width), min_size=1, max_size=5
+        )
+    ),
     st.sampled_from(sorted(HABITS.keys() - {"byte-order mark", "no outer wall"})),
 )
 def test_any_walled_map_survives_any_habit(rows, habit):
     wall = "#" * (len(rows[0]) + 2)
     rows = [wall, *(f"#{row}#" for row in rows), wall]
-    assert parse_map(HABITS[habit]("\n".join(rows) + "\n")).symbols.tolist() == [list(row) for row in rows]
+    assert parse_map(HABITS[habit]("\n".join(rows) + "\n")).symbols.tolist() == [
+        list(row) for row in rows
+    ]
 
 
 @given(st.text("#X. SG,\t\n\r/-5é", max_size=40))

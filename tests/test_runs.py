@@ -23,7 +23,11 @@ QUICK = {
     "encoder_updates": 50, "successor_updates": 50, "option_updates": 50, "laplacian_updates": 50,
     "num_options": 4, "random_subgoal_steps": 1024,
 }  # fmt: skip
-FINDERS = [name for name, kind in METHODS.items() if kind.finds_options and kind.__module__.startswith("hierax")]
+FINDERS = [
+    name
+    for name, kind in METHODS.items()
+    if kind.finds_options and kind.__module__.startswith("hierax")
+]
 
 
 def quick(method):
@@ -48,11 +52,15 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, method):
 
 @pytest.mark.parametrize("method", [name for name in FINDERS if name != "random-options"])
 def test_options_save_load_and_run_under_ppo_and_dqn_on_a_gymnasium_environment(tmp_path, method):
-    found = hierax.discover(Corridor, method, steps=2048, out=tmp_path, report=False, **quick(method))
+    found = hierax.discover(
+        Corridor, method, steps=2048, out=tmp_path, report=False, **quick(method)
+    )
     loaded = hierax.load_options(tmp_path)
     np.testing.assert_array_equal(found.features(range(6)), loaded.features(range(6)))
     for learner in (hierax.PPO(num_envs=8, rollout=32), hierax.DQN(exploration_steps=1500)):
-        summary = hierax.train(Corridor, learner, options=loaded, steps=2560, eval_episodes=8).summary
+        summary = hierax.train(
+            Corridor, learner, options=loaded, steps=2560, eval_episodes=8
+        ).summary
         assert summary["success_rate"] >= 0.75
         assert summary["inherited_steps"] == loaded.steps <= 2048
 
@@ -112,7 +120,10 @@ def test_a_full_disk_harms_nothing(folder, monkeypatch):
 
 
 def test_a_folder_in_use_or_with_other_files_is_refused(folder):
-    with filelock.FileLock(folder / ".lock"), pytest.raises(hierax.UsageError, match="Another command"):
+    with (
+        filelock.FileLock(folder / ".lock"),
+        pytest.raises(hierax.UsageError, match="Another command"),
+    ):
         hierax.train(Corridor, steps=900, out=folder)
     with pytest.raises(hierax.UsageError, match="other files"):
         hierax.train(Corridor, out=folder.parent)
@@ -149,19 +160,32 @@ def int_cell(env):
 
 def test_rows_reach_a_callback_and_tensorboard(tmp_path):
     rows = []
-    assert hierax.train(Corridor, steps=600, callback=rows.append, tensorboard=tmp_path).curve == rows
+    assert (
+        hierax.train(Corridor, steps=600, callback=rows.append, tensorboard=tmp_path).curve == rows
+    )
     assert b"success_rate" in next(tmp_path.iterdir()).read_bytes()
 
 
-leaves = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=3)
+leaves = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=3)
+)
 
 
-@given(st.recursive(leaves, lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(max_size=3), inner)))
+@given(
+    st.recursive(
+        leaves,
+        lambda inner: (
+            st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(max_size=3), inner)
+        ),
+    )
+)
 def test_any_tree_survives_storage(tree):
     assert storage.loads(storage.dumps(tree)) == tree
 
 
-@pytest.mark.parametrize("source", sorted(Path(__file__).parent.glob("format-*/*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "source", sorted(Path(__file__).parent.glob("format-*/*")), ids=lambda path: path.name
+)
 def test_folders_of_every_format_open_and_resume(tmp_path, source):
     folder = source.copy(tmp_path / "run")
     summary = json.loads((folder / "summary.json").read_text())

@@ -91,12 +91,23 @@ def test_ctf_has_the_outcomes_of_gym_cap(policy, rates, length, deviation):
     episodes, _ = world.begin(rng.random((count, world.noise_width), np.float32))
     outcome, lengths, advance = np.full(count, -1), np.zeros(count), jax.jit(World.advance)
     for step in range(151):
-        action = rng.integers(5, size=count) if policy is None else np.full(count, [*policy, 0][min(step, len(policy))])
-        episodes, result = advance(world, episodes, action, rng.random((count, world.noise_width), np.float32))
+        action = (
+            rng.integers(5, size=count)
+            if policy is None
+            else np.full(count, [*policy, 0][min(step, len(policy))])
+        )
+        episodes, result = advance(
+            world, episodes, action, rng.random((count, world.noise_width), np.float32)
+        )
         won, alive = np.asarray(result.success) == 1, np.asarray(episodes.state.agent_alive)
-        kind = np.select([won & alive, won, ~alive, result.terminated, result.truncated], range(5), -1)
+        kind = np.select(
+            [won & alive, won, ~alive, result.terminated, result.truncated], range(5), -1
+        )
         lengths += outcome < 0
         outcome = np.where(outcome < 0, kind, outcome)
     k, rates = 4 * np.sqrt(1 / count + 1 / 10_000), np.array(rates)
-    assert (np.abs(np.bincount(outcome, minlength=5) / count - rates) <= k * np.sqrt(rates * (1 - rates)) + 0.001).all()
+    assert (
+        np.abs(np.bincount(outcome, minlength=5) / count - rates)
+        <= k * np.sqrt(rates * (1 - rates)) + 0.001
+    ).all()
     assert lengths.mean() == pytest.approx(length, abs=k * deviation)

@@ -14,7 +14,11 @@ from hierax.settings import RunSettings
 NO_GOAL = {"observation": "index", "goal": False, "random_start": True}
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 ROOM_NEXT = np.array(
-    [[np.clip(r + dr, 0, 3) * 6 + np.clip(c + dc, 0, 5) for dr, dc in MOVES] for r in range(4) for c in range(6)]
+    [
+        [np.clip(r + dr, 0, 3) * 6 + np.clip(c + dc, 0, 5) for dr, dc in MOVES]
+        for r in range(4)
+        for c in range(6)
+    ]
 )
 ROOM_WALK = np.eye(24)[ROOM_NEXT].mean(1)
 
@@ -34,7 +38,9 @@ def states(layout, count=24):
 
 def collector(env, copies, seed=0, **env_kwargs):
     simulator = Simulator(find_env(env, env_kwargs), RunSettings())
-    return simulator.layout, Collector(simulator.open(copies), simulator.places, np.random.default_rng(seed))
+    return simulator.layout, Collector(
+        simulator.open(copies), simulator.places, np.random.default_rng(seed)
+    )
 
 
 def finished_session(env, method, env_kwargs=None, options=None, **settings):
@@ -50,7 +56,9 @@ def play(agent, env, seed=0):
     agent.reset()
     total, seen, ended = 0.0, [observation], []
     while not any(ended):
-        observation, reward, *ended, info = env.step(agent.act(observation, info.get("action_mask")))
+        observation, reward, *ended, info = env.step(
+            agent.act(observation, info.get("action_mask"))
+        )
         total += reward
         seen.append(observation)
     return total, seen

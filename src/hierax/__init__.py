@@ -4,14 +4,29 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from hierax.errors import UsageError
-from hierax.settings import DQN, PPO, PPORND, SNAC, PPORepeat, RandomOptions, DCEO, DIAYN, Covering, Landmarks, Laplacian, SFEigenoptions, SuccessorOptions, UnifiedHRL
+from hierax.settings import (
+    DCEO,
+    DIAYN,
+    DQN,
+    PPO,
+    PPORND,
+    SNAC,
+    Covering,
+    Landmarks,
+    Laplacian,
+    PPORepeat,
+    RandomOptions,
+    SFEigenoptions,
+    SuccessorOptions,
+    UnifiedHRL,
+)
 
 if TYPE_CHECKING:
-    from hierax.api.load import evaluate, load, load_options, make_env
-    from hierax.api.train import discover, train
-    from hierax.api.report import write_report
     from hierax.api.compare import compare
+    from hierax.api.load import evaluate, load, load_options, make_env
+    from hierax.api.report import write_report
     from hierax.api.reproduce import reproduce
+    from hierax.api.train import discover, train
     from hierax.api.wrapper import OptionsAsActions
     from hierax.runs.cache import use_compilation_cache
 
@@ -27,29 +42,29 @@ _HOMES = {
 }
 
 __all__ = [
-    "compare",
-    "reproduce",
-    "OptionsAsActions",
-    "Landmarks",
     "DCEO",
     "DIAYN",
-    "Covering",
-    "Laplacian",
-    "SFEigenoptions",
-    "SuccessorOptions",
-    "UnifiedHRL",
     "DQN",
     "PPO",
     "PPORND",
     "SNAC",
+    "Covering",
+    "Landmarks",
+    "Laplacian",
+    "OptionsAsActions",
     "PPORepeat",
     "RandomOptions",
+    "SFEigenoptions",
+    "SuccessorOptions",
+    "UnifiedHRL",
     "UsageError",
+    "compare",
     "discover",
     "evaluate",
     "load",
     "load_options",
     "make_env",
+    "reproduce",
     "train",
     "use_compilation_cache",
     "write_report",

@@ -65,13 +65,18 @@ def compare(
         for (label, (method, changes)), seed in itertools.product(variants.items(), _seeds(seeds)):
             entry = Entry(title, label, seed, f"{level}{_slug(label)}/seed-{seed}")
             folder = root / entry.folder if root else None
-            jobs[entry] = Job(specify(one_env, method, folder, options, env_kwargs, changes | {"seed": seed}), folder)
+            jobs[entry] = Job(
+                specify(one_env, method, folder, options, env_kwargs, changes | {"seed": seed}),
+                folder,
+            )
     _check([job.spec for job in jobs.values()], {entry.folder.lower() for entry in jobs})
 
     with claimed(root, INDEX) if root else contextlib.nullcontext():
         earlier = Comparison.read(root).outcomes if root and (root / INDEX).exists() else {}
         folders = {entry.folder for entry in jobs}
-        outcomes = {entry: outcome for entry, outcome in earlier.items() if entry.folder not in folders}
+        outcomes = {
+            entry: outcome for entry, outcome in earlier.items() if entry.folder not in folders
+        }
         outcomes |= {entry: _stored_outcome(job) for entry, job in jobs.items()}
         comparison = Comparison(outcomes, measure, threshold)
         missing = [entry for entry in jobs if outcomes[entry].error]
@@ -102,13 +107,20 @@ def _stored_outcome(job: Job) -> Outcome:
     return Outcome({}, [], "It has not finished.")
 
 
-def _environments(env: Env | Sequence[Env], kwargs: Mapping[str, Any] | None) -> list[tuple[str, Env, str]]:
+def _environments(
+    env: Env | Sequence[Env], kwargs: Mapping[str, Any] | None
+) -> list[tuple[str, Env, str]]:
     """Each one's title, and the folder level that it adds where there are several."""
     envs: list[Any] = list(env) if isinstance(env, list | tuple) else [env]
     sources = [find_env(one, kwargs) for one in envs]
     names = [Path(source.name).stem if source.map_text else source.name for source in sources]
-    titles = [name if names.count(name) == 1 else f"{name}-{rank}" for rank, name in enumerate(names)]
-    return [(t, one, f"{_slug(t)}/" if len(envs) > 1 else "") for t, one in zip(titles, envs, strict=True)]
+    titles = [
+        name if names.count(name) == 1 else f"{name}-{rank}" for rank, name in enumerate(names)
+    ]
+    return [
+        (t, one, f"{_slug(t)}/" if len(envs) > 1 else "")
+        for t, one in zip(titles, envs, strict=True)
+    ]
 
 
 def _variants(
@@ -130,12 +142,23 @@ def _variants(
         axes = {name: values for name, values in grid.items() if name in known}
         for values in itertools.product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
-            label = ",".join([str(given or kind.name), *(f"{name}={value}" for name, value in point.items())])
+            label = ",".join(
+                [str(given or kind.name), *(f"{name}={value}" for name, value in point.items())]
+            )
             if label in variants:
-                raise UsageError(f"{label} is there twice. Label variants: methods={{label: settings}}.")
-            variants[label] = method, {name: settings[name] for name in settings.keys() & known} | point
+                raise UsageError(
+                    f"{label} is there twice. Label variants: methods={{label: settings}}."
+                )
+            variants[label] = (
+                method,
+                {name: settings[name] for name in settings.keys() & known} | point,
+            )
     if unused or not variants:
-        raise UsageError(f"No method here has the setting {min(unused)!r}." if unused else "Give a method to compare.")
+        raise UsageError(
+            f"No method here has the setting {min(unused)!r}."
+            if unused
+            else "Give a method to compare."
+        )
     return variants
 
 
@@ -159,5 +182,7 @@ def _check(specs: list[Spec], folders: set[str]) -> None:
         try:
             cloudpickle.dumps(spec)
         except (pickle.PicklingError, TypeError) as error:
-            raise UsageError(f"{spec.source.name} cannot be sent to a worker: {error}. Use a function at the top of a module.") from error
+            raise UsageError(
+                f"{spec.source.name} cannot be sent to a worker: {error}. Use a function at the top of a module."
+            ) from error
         Simulator(spec.source, spec.settings, spec.options.layout if spec.options else None).close()

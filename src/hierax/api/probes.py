@@ -24,9 +24,13 @@ type Probe = tuple[list[list[str]], list[Section]]
 _STEPS = 40_960
 
 
-def discovered(env: str, settings: SNAC, seed: int, steps: int = _STEPS, **env_kwargs: Any) -> tuple[Any, Found]:
+def discovered(
+    env: str, settings: SNAC, seed: int, steps: int = _STEPS, **env_kwargs: Any
+) -> tuple[Any, Found]:
     """The world, and everything that SNAC's stages made in it."""
-    spec = specify(env, settings, None, None, env_kwargs, {"steps": steps, "seed": seed}, discover_only=True)
+    spec = specify(
+        env, settings, None, None, env_kwargs, {"steps": steps, "seed": seed}, discover_only=True
+    )
     with Session(spec) as session:
         found = session.state.found
         while not session.finished:
@@ -43,7 +47,11 @@ def scatter_within_arrivals(maze: Maze, found: Found) -> tuple[float, np.ndarray
     psi = evaluate(found["successor features"].successor, cell_observations(maze)).swapaxes(1, 2)
     arrivals = np.asarray(maze.moves)[cells]
     within = [psi[arrivals == cell].var(0).sum() for cell in np.unique(arrivals)]
-    return float(np.sqrt(np.mean(within) / psi.var(1).sum(1).mean())), psi.reshape(arrivals.size, -1), arrivals.ravel()
+    return (
+        float(np.sqrt(np.mean(within) / psi.var(1).sum(1).mean())),
+        psi.reshape(arrivals.size, -1),
+        arrivals.ravel(),
+    )
 
 
 def bunching(seeds: Iterable[int]) -> Probe:
@@ -51,12 +59,30 @@ def bunching(seeds: Iterable[int]) -> Probe:
     figure, axes = plots.panels(2, 2, 1, ["dueling", "plain"])
     for dueling, claim, panel in zip((True, False), ("they bunch", "they mix"), axes, strict=True):
         settings = SNAC(dueling=dueling, split=False)
-        runs = [scatter_within_arrivals(*discovered("four-rooms", settings, seed, goal=False)) for seed in seeds]
-        table.append(["dueling" if dueling else "plain", claim, f"{np.median([run[0] for run in runs]):.2f}"])
+        runs = [
+            scatter_within_arrivals(*discovered("four-rooms", settings, seed, goal=False))
+            for seed in seeds
+        ]
+        table.append(
+            ["dueling" if dueling else "plain", claim, f"{np.median([run[0] for run in runs]):.2f}"]
+        )
         _, psi, arrivals = runs[0]
-        shown = np.isin(arrivals, [row * 22 + column for row in (14, 15, 16) for column in (4, 5, 6)])
-        panel.scatter(*flattened(psi[shown]).T, 40, np.unique(arrivals[shown], return_inverse=True)[1], cmap="cividis")
-    return table, [Section("psi(s, a)", "The pairs that lead into nine adjacent cells, coloured by that cell.", figure)]
+        shown = np.isin(
+            arrivals, [row * 22 + column for row in (14, 15, 16) for column in (4, 5, 6)]
+        )
+        panel.scatter(
+            *flattened(psi[shown]).T,
+            40,
+            np.unique(arrivals[shown], return_inverse=True)[1],
+            cmap="cividis",
+        )
+    return table, [
+        Section(
+            "psi(s, a)",
+            "The pairs that lead into nine adjacent cells, coloured by that cell.",
+            figure,
+        )
+    ]
 
 
 def reaction_to_enemy(world: World, model: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -77,11 +103,17 @@ def enemy_shares(world: CaptureTheFlag, found: Found) -> dict[str, float]:
     heads = reaction_to_enemy(world, options.network)[1]
     actions = heads.reshape(*heads.shape[:2], len(options.names), -1)[..., 1:].argmax(-1)
     # How often an option's action differs between two places of the enemy.
-    differs = 1 - sum(np.square((actions == action).mean(0)) for action in range(world.layout.actions))
+    differs = 1 - sum(
+        np.square((actions == action).mean(0)) for action in range(world.layout.actions)
+    )
     kinds = np.array([name.split()[0] for name in options.names])
     objects = len(phi.reward_weights)
-    return {"object features": features[:objects].mean(), "spatial features": features[objects:].mean()} | {
-        f"{kind} options": np.mean(differs, 0)[kinds == kind].mean() for kind in ("object", "spatial")
+    return {
+        "object features": features[:objects].mean(),
+        "spatial features": features[objects:].mean(),
+    } | {
+        f"{kind} options": np.mean(differs, 0)[kinds == kind].mean()
+        for kind in ("object", "spatial")
     }
 
 
@@ -89,17 +121,27 @@ def enemy_sensitivity(seeds: Iterable[int]) -> Probe:
     runs = [discovered("ctf", SNAC(), seed, enemies=1) for seed in seeds]
     shares = [enemy_shares(*run) for run in runs]
     table = [["part", "the paper", "reaction to the enemy's cell (median)"]] + [
-        [name, "reacts" if name.startswith("object") else "ignores it", f"{np.median([s[name] for s in shares]):.2f}"]
+        [
+            name,
+            "reacts" if name.startswith("object") else "ignores it",
+            f"{np.median([s[name] for s in shares]):.2f}",
+        ]
         for name in shares[0]
     ]
     world, found = runs[0]
     outputs = reaction_to_enemy(world, found["phi"])[1]
     places = np.linspace(8, len(outputs) - 9, 4).astype(int)
-    names = [f"{kind}, enemy at {tuple(np.argwhere(world.floor)[place].tolist())}" for kind in ("object", "spatial") for place in places]
+    names = [
+        f"{kind}, enemy at {tuple(np.argwhere(world.floor)[place].tolist())}"
+        for kind in ("object", "spatial")
+        for place in places
+    ]
     values = np.concatenate([outputs[places, :, column] for column in (0, -1)]).T
     caption = (
         "One feature of each kind over the agent's cell. In the table, a feature's reaction is the share of its "
         "variance that the enemy's cell explains, and an option's is how often that cell changes its action."
     )
-    figure = maps.value_maps(Pictures(Findings(), np.zeros(0), np.asarray(world.floor)), values, names)
+    figure = maps.value_maps(
+        Pictures(Findings(), np.zeros(0), np.asarray(world.floor)), values, names
+    )
     return table, [Section("Features as the enemy moves", caption, figure)]

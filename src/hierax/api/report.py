@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from hierax.report.comparison_page import write_comparison_report
-from hierax.runs.comparison import INDEX, Comparison
 from hierax.report.run_page import write_run_report
+from hierax.runs.comparison import INDEX, Comparison
 from hierax.runs.folder import RunFolder
 
 

@@ -48,12 +48,22 @@ def _episodes(comparison: Comparison, seeds: list[Outcome]) -> str:
 
 def _final(*measures: str) -> Callable[[Comparison, list[Outcome]], str]:
     return lambda _, seeds: " / ".join(
-        f"{np.median([seed.summary.get(measure) or 0 for seed in seeds]):.2f}" for measure in measures
+        f"{np.median([seed.summary.get(measure) or 0 for seed in seeds]):.2f}"
+        for measure in measures
     )
 
 
 _OTHERS, _BETWEEN = "1,800 to 2,750", "between 0.15 and 0.38"
-_CTF = functools.partial(Curves, "ctf", quantity="final win rate", ours=_final("success_rate"), seeds=10, steps=500_000, threshold=0.55, settings={"eval_episodes": 256})
+_CTF = functools.partial(
+    Curves,
+    "ctf",
+    quantity="final win rate",
+    ours=_final("success_rate"),
+    seeds=10,
+    steps=500_000,
+    threshold=0.55,
+    settings={"eval_episodes": 256},
+)
 _CURVES = {
     "snac-2": Curves(
         "four-rooms",
@@ -88,7 +98,9 @@ _CURVES = {
 _PROBES = {"snac-3": probes.bunching, "snac-4": probes.enemy_sensitivity}
 
 
-def reproduce(figure: str, out: Folder | None = None, *, quick: bool = False, **compare_settings: Any) -> str:
+def reproduce(
+    figure: str, out: Folder | None = None, *, quick: bool = False, **compare_settings: Any
+) -> str:
     """Write a figure's report into `out`, and return its table beside the paper's values.
 
     `quick` takes two seeds and a fifth of the steps. Other arguments go to `compare`.
@@ -98,14 +110,26 @@ def reproduce(figure: str, out: Folder | None = None, *, quick: bool = False, **
     folder = Path(out or f"runs/{figure}{'-quick' * quick}").expanduser()
     if figure in _PROBES:
         with claimed(folder, "report.html"):
-            table, pictures = _PROBES[figure](range(_FIRST_SEED, _FIRST_SEED + (2 if quick else 10)))
-            write_page(folder, figure, FIGURES[figure], [], [Section("Beside the paper", table=table), *pictures])
+            table, pictures = _PROBES[figure](
+                range(_FIRST_SEED, _FIRST_SEED + (2 if quick else 10))
+            )
+            write_page(
+                folder,
+                figure,
+                FIGURES[figure],
+                [],
+                [Section("Beside the paper", table=table), *pictures],
+            )
         return f"{markdown(table)}\n\nReport: {folder / 'report.html'}"
 
     curves = _CURVES[figure]
     seeds = range(_FIRST_SEED, _FIRST_SEED + (2 if quick else curves.seeds))
     methods = {label: method for label, (method, _) in curves.methods.items()}
-    settings = {"steps": curves.steps // (5 if quick else 1), "threshold": curves.threshold, **curves.settings}
+    settings = {
+        "steps": curves.steps // (5 if quick else 1),
+        "threshold": curves.threshold,
+        **curves.settings,
+    }
     comparison = compare(curves.env, methods, seeds, out=folder, **settings | compare_settings)
     table = [["method", f"the paper: {curves.quantity}", "hierax (median)"]] + [
         [label, curves.methods[label][1], curves.ours(comparison, outcomes)]
@@ -113,6 +137,9 @@ def reproduce(figure: str, out: Folder | None = None, *, quick: bool = False, **
         if label in methods
     ]
     pictures = RunFolder(folder / next(iter(methods)) / f"seed-{_FIRST_SEED}").tree("pictures")
-    extra = [Section("Beside the paper", FIGURES[figure], table=table), *(list(picture_sections(pictures))[:1] if pictures else [])]
+    extra = [
+        Section("Beside the paper", FIGURES[figure], table=table),
+        *(list(picture_sections(pictures))[:1] if pictures else []),
+    ]
     write_comparison_report(folder, comparison, extra=extra)
     return f"{comparison}\n\n{markdown(table)}\n\nReport: {folder / 'report.html'}"

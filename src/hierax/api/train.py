@@ -51,7 +51,9 @@ def train(
     with contextlib.ExitStack() as stack:
         callbacks = [callback] if callback else []
         if tensorboard is not None:
-            writer = import_extra("tensorboardX", "tensorboard").SummaryWriter(os.fspath(tensorboard))
+            writer = import_extra("tensorboardX", "tensorboard").SummaryWriter(
+                os.fspath(tensorboard)
+            )
             stack.callback(writer.close)
             callbacks.append(lambda row: _log_scalars(writer, row))
         return _run(spec, out, callbacks, progress, report)
@@ -71,7 +73,9 @@ def discover(
     spec = specify(env, method, out, None, env_kwargs, settings, discover_only=True)
     options = _run(spec, out, [], progress, report).options
     if options is None:
-        raise UsageError(f"{spec.settings.steps} steps were too few to find any option. Raise steps.")
+        raise UsageError(
+            f"{spec.settings.steps} steps were too few to find any option. Raise steps."
+        )
     return options
 
 
@@ -105,7 +109,11 @@ def specify(
 
 
 def _run(
-    spec: Spec, out: Folder | None, callbacks: list[Callable[[Row], object]], progress: bool, report: bool
+    spec: Spec,
+    out: Folder | None,
+    callbacks: list[Callable[[Row], object]],
+    progress: bool,
+    report: bool,
 ) -> Run:
     def on_row(row: Row) -> None:
         for callback in callbacks:

@@ -15,7 +15,9 @@ from hierax.runs.agent import OptionSet
 _offered, _act, _observe = map(jax.jit, (Executor.offered, Executor.act, Executor.observe))
 
 
-class OptionsAsActions(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+class OptionsAsActions(
+    gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs
+):
     """Each action runs an option to its end: first the options' slots, then the plain actions.
 
     The reward is the sum within the option, discounted only with `discount_rewards`. `info` gains
@@ -24,12 +26,26 @@ class OptionsAsActions(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Re
     start still takes one step.
     """
 
-    def __init__(self, env: gymnasium.Env, options: OptionSet, gamma: float = 0.99, plain_actions: bool = True, discount_rewards: bool = False) -> None:
+    def __init__(
+        self,
+        env: gymnasium.Env,
+        options: OptionSet,
+        gamma: float = 0.99,
+        plain_actions: bool = True,
+        discount_rewards: bool = False,
+    ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(
-            self, options=options, gamma=gamma, plain_actions=plain_actions, discount_rewards=discount_rewards, _disable_deepcopy=True
+            self,
+            options=options,
+            gamma=gamma,
+            plain_actions=plain_actions,
+            discount_rewards=discount_rewards,
+            _disable_deepcopy=True,
         )
         super().__init__(env)
-        options.layout.check_fits(Layout.of(env.observation_space, env.action_space), "the environment")
+        options.layout.check_fits(
+            Layout.of(env.observation_space, env.action_space), "the environment"
+        )
         self._layout, self._gamma = options.layout, gamma
         self._reward_gamma = gamma if discount_rewards else 1.0
         self._executor = jax.device_put(Executor(options.options, options.layout.actions))
@@ -37,7 +53,9 @@ class OptionsAsActions(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Re
         self._seen: Observation | None = None
         self.action_space = gymnasium.spaces.Discrete(self._choices)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         self._seen = self._layout.pack([observation], info.get("action_mask"))
         return observation, info | {"action_mask": self.action_masks().astype(np.int8)}
@@ -50,14 +68,22 @@ class OptionsAsActions(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Re
         running, slot = self._executor.idle(1), np.array([action], np.int32).reshape(1)
         total, length = 0.0, 0
         while not length or running.age.item():
-            running, chosen = _act(self._executor, running, self._seen, slot, self.np_random.random(1, np.float32))
-            observation, reward, terminated, truncated, info = self.env.step(self._layout.action(chosen.item()))
+            running, chosen = _act(
+                self._executor, running, self._seen, slot, self.np_random.random(1, np.float32)
+            )
+            observation, reward, terminated, truncated, info = self.env.step(
+                self._layout.action(chosen.item())
+            )
             arrived = self._layout.pack([observation], info.get("action_mask"))
             step = Transition.single(self._seen, chosen, arrived, terminated or truncated)
             (running, _), self._seen = _observe(self._executor, running, step), arrived
             total += self._reward_gamma**length * float(reward)
             length += 1
-        extra = {"option_length": length, "discount": self._gamma**length, "action_mask": self.action_masks().astype(np.int8)}
+        extra = {
+            "option_length": length,
+            "discount": self._gamma**length,
+            "action_mask": self.action_masks().astype(np.int8),
+        }
         return observation, total, terminated, truncated, info | extra
 
     def action_masks(self) -> np.ndarray:

@@ -30,7 +30,9 @@ class CompareFlags(EnvFlags, WhereFlags):
     """How many seeds, or a list of two or more."""
     out: Path = Path("runs/comparison")
     """Run again on the same folder, it adds what is missing."""
-    grid: Annotated[tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="SETTING=A,B")] = ()
+    grid: Annotated[
+        tuple[str, ...], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="SETTING=A,B")
+    ] = ()
     """Run every value of a setting. Repeat it for every combination of several."""
     options: Path | None = None
     """The folder of options for every method to start from."""
@@ -55,7 +57,9 @@ class ReproduceFlags(WhereFlags):
 def run_compare(flags: Sequence[str]) -> int:
     names = peek(flags, "methods", nargs="*")["methods"] or CompareFlags.methods
     starts = [RunSettings(), *(find_method(name)() for name in names)]
-    given, settings = parse_with(CompareFlags, starts, "compare", flags, "Run methods x seeds, and compare them.")
+    given, settings = parse_with(
+        CompareFlags, starts, "compare", flags, "Run methods x seeds, and compare them."
+    )
     values = assignments(given.grid, "--grid", convert=_listed)
     comparison = hierax.compare(
         given.env,
@@ -64,7 +68,10 @@ def run_compare(flags: Sequence[str]) -> int:
         grid=values,
         env_kwargs=given.env_kwargs,
         progress=True,
-        **{name: getattr(given, name) for name in ("out", "options", "measure", "threshold", "workers", "scheduler")},
+        **{
+            name: getattr(given, name)
+            for name in ("out", "options", "measure", "threshold", "workers", "scheduler")
+        },
         **settings,
     )
     print(f"{comparison}\nReport: {given.out / 'report.html'}")
@@ -74,10 +81,21 @@ def run_compare(flags: Sequence[str]) -> int:
 def run_reproduce(flags: Sequence[str]) -> None:
     given = parse(ReproduceFlags, "reproduce", flags)
     hierax.use_compilation_cache()
-    print(hierax.reproduce(given.figure, given.out, quick=given.quick, workers=given.workers, scheduler=given.scheduler, progress=True))
+    print(
+        hierax.reproduce(
+            given.figure,
+            given.out,
+            quick=given.quick,
+            workers=given.workers,
+            scheduler=given.scheduler,
+            progress=True,
+        )
+    )
 
 
 def _listed(text: str) -> list[object]:
     """1,2 and (32,32),(64,64) and pca,kmeans."""
     values = literal(f"[{text}]")
-    return values if isinstance(values, list) else [literal(part.strip()) for part in text.split(",")]
+    return (
+        values if isinstance(values, list) else [literal(part.strip()) for part in text.split(",")]
+    )

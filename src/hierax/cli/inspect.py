@@ -81,6 +81,10 @@ def run_list(flags: Sequence[str]) -> None:
         "ID": "a Gymnasium id: MountainCar-v0, my_module:MyEnv-v0, MiniGrid-..., ALE/...",
         "my_module:make": "a function that returns a gymnasium.Env",
     }
-    sections = {"Environments": BUILT_IN_WORLDS | others, "Methods (* finds options)": methods, "Figures": FIGURES}
+    sections = {
+        "Environments": BUILT_IN_WORLDS | others,
+        "Methods (* finds options)": methods,
+        "Figures": FIGURES,
+    }
     for title, entries in sections.items():
         print(title, *(f"  {name:<20}{text}" for name, text in entries.items()), "", sep="\n")

@@ -46,7 +46,12 @@ def run_train(flags: Sequence[str]) -> None:
     )
     from hierax.report.wording import result_sentence
 
-    print(result_sentence(run.summary), *run.summary["notes"], f"Report: {out / 'report.html'}", sep="\n")
+    print(
+        result_sentence(run.summary),
+        *run.summary["notes"],
+        f"Report: {out / 'report.html'}",
+        sep="\n",
+    )
 
 
 def run_discover(flags: Sequence[str]) -> None:
@@ -54,7 +59,9 @@ def run_discover(flags: Sequence[str]) -> None:
     options = hierax.discover(
         given.env, method, out=out, env_kwargs=given.env_kwargs, progress=True, **settings
     )
-    print(f"Found {len(options)} options in {options.steps:,} steps.\nReport: {out / 'report.html'}")
+    print(
+        f"Found {len(options)} options in {options.steps:,} steps.\nReport: {out / 'report.html'}"
+    )
 
 
 def _read[F: DiscoverFlags](
@@ -65,7 +72,9 @@ def _read[F: DiscoverFlags](
     record = read_record(Path(early["out"]).expanduser()) if early["out"] else None
     name = early["method"] or _implied_method(record, early["options"])
     method, run = starting_settings(name, record)
-    given, settings = parse_with(kind, [run, method], command, flags, f"{method.name}: {type(method).__doc__}")
+    given, settings = parse_with(
+        kind, [run, method], command, flags, f"{method.name}: {type(method).__doc__}"
+    )
     out = given.out or _default_folder(command, given.env, method, settings.get("seed", run.seed))
     hierax.use_compilation_cache()
     return given, name, out, settings

@@ -51,7 +51,9 @@ class EnvFlags:
         return assignments(self.env_arg, "--env-arg", literal)
 
 
-def parse[T](kind: type[T], command: str, flags: Sequence[str], default: Any = tyro.MISSING_NONPROP) -> T:
+def parse[T](
+    kind: type[T], command: str, flags: Sequence[str], default: Any = tyro.MISSING_NONPROP
+) -> T:
     return tyro.cli(
         kind,
         prog=f"hierax {command}",
@@ -71,15 +73,31 @@ def parse_with[T](
     for start in {type(start): start for start in starts}.values():
         hints = typing.get_type_hints(type(start), include_extras=True)
         # A setting that several methods have is one flag.
-        repeats = [(name, tyro.conf.Suppress[hints[name]], getattr(start, name)) for name in taken & {*start.names()}]
-        group = dataclasses.make_dataclass("Group", repeats, bases=(type(start),), frozen=True, kw_only=True) if repeats else type(start)
+        repeats = [
+            (name, tyro.conf.Suppress[hints[name]], getattr(start, name))
+            for name in taken & {*start.names()}
+        ]
+        group = (
+            dataclasses.make_dataclass(
+                "Group", repeats, bases=(type(start),), frozen=True, kw_only=True
+            )
+            if repeats
+            else type(start)
+        )
         title = getattr(start, "name", "run").replace("-", "_")
         fields.append((title, group, dataclasses.field(default=group(**vars(start)))))
         taken |= {*start.names()}
     everything = dataclasses.make_dataclass("Flags", fields, namespace={"__doc__": description})
     own, *groups = vars(parse(everything, command, flags)).values()
-    typed = {re.sub("^--(no-)?|=.*", "", flag).replace("-", "_") for flag in flags if flag[:2] == "--"}
-    return own, {name: value for group in reversed(groups) for name, value in vars(group).items() if name in typed}
+    typed = {
+        re.sub("^--(no-)?|=.*", "", flag).replace("-", "_") for flag in flags if flag[:2] == "--"
+    }
+    return own, {
+        name: value
+        for group in reversed(groups)
+        for name, value in vars(group).items()
+        if name in typed
+    }
 
 
 def peek(flags: Sequence[str], *names: str, nargs: str = "?") -> dict[str, Any]:
@@ -102,5 +120,5 @@ def literal(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "null": None}
     try:
         return words[text.lower()] if text.lower() in words else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text

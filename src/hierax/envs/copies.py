@@ -52,7 +52,9 @@ class WorldCopies:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         actions = np.array(actions, np.int32)
-        self.episodes, outcome = _advance_and_reset(self.world, self.episodes, actions, self._noise())
+        self.episodes, outcome = _advance_and_reset(
+            self.world, self.episodes, actions, self._noise()
+        )
         return jax.tree.map(np.asarray, outcome)
 
     def close(self) -> None:
@@ -87,7 +89,9 @@ class GymnasiumCopies:
         success = np.full(self.count, UNSAID, np.int8)
         ended = []
         with blaming_environment("step"):
-            for copy, (action, steps) in enumerate(zip(actions.tolist(), active.tolist(), strict=True)):
+            for copy, (action, steps) in enumerate(
+                zip(actions.tolist(), active.tolist(), strict=True)
+            ):
                 if not steps:
                     continue
                 result = self.envs[copy].step(self.layout.action(action))
@@ -133,7 +137,9 @@ class GymnasiumCopies:
                 f"{error}. {_OLD_API} it is reset(self, *, seed=None, options=None)."
             ) from error
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise EnvironmentFault(f"reset gave no info. {_OLD_API} it returns (observation, info).")
+            raise EnvironmentFault(
+                f"reset gave no info. {_OLD_API} it returns (observation, info)."
+            )
         self.layout.write(batch, copy, result[0], result[1].get("action_mask"))
         self._clocks[copy] = 0
 
@@ -172,5 +178,7 @@ def make_checked(make: Callable[[], Any]) -> gymnasium.Env:
                 "Give a function that returns a gymnasium.Env."
             )
     if isinstance(env, gymnasium.vector.VectorEnv):
-        raise EnvironmentFault("Give a single environment, not a VectorEnv: hierax makes the copies.")
+        raise EnvironmentFault(
+            "Give a single environment, not a VectorEnv: hierax makes the copies."
+        )
     return env

@@ -97,8 +97,12 @@ class CaptureTheFlag(World):
         agent = _move(state.agent, action, first, second)
         patrol_noise = noise[:, : 2 * _PATROL_DRAWS].reshape(-1, 2, _PATROL_DRAWS)
         headings = _patrol(state.enemies, state.headings, agent[:, None], patrol_noise)
-        first = jnp.where(state.alive[:, 0], _move(first, headings[:, 0], agent, second), _OFF_BOARD)
-        second = jnp.where(state.alive[:, 1], _move(second, headings[:, 1], agent, first), _OFF_BOARD)
+        first = jnp.where(
+            state.alive[:, 0], _move(first, headings[:, 0], agent, second), _OFF_BOARD
+        )
+        second = jnp.where(
+            state.alive[:, 1], _move(second, headings[:, 1], agent, first), _OFF_BOARD
+        )
         enemies = jnp.stack([first, second], axis=1)
 
         engaged = state.alive & _adjacent(enemies, agent[:, None])
@@ -114,7 +118,9 @@ class CaptureTheFlag(World):
     def observe(self, state: CtfState, noise: Tensor) -> Observation:
         agent = jnp.where(state.agent_alive, state.agent, _OFF_BOARD)
         enemies = jnp.where(state.alive, state.enemies, _OFF_BOARD) + _OFF_BOARD + 1
-        return self.observed(len(agent), codes=jnp.stack([agent, enemies.min(1), enemies.max(1)], 1))
+        return self.observed(
+            len(agent), codes=jnp.stack([agent, enemies.min(1), enemies.max(1)], 1)
+        )
 
     def place(self, state: CtfState) -> Tensor:
         return state.agent
@@ -123,7 +129,9 @@ class CaptureTheFlag(World):
         cells = jnp.arange(SIDE * SIDE)
         enemies = (state.alive[..., None] & (state.enemies[..., None] == cells)).any(1)
         agent = state.agent_alive[:, None] & (state.agent[:, None] == cells)
-        image = jnp.where(enemies[..., None], _ENEMY_COLOUR, _GROUND_COLOURS[_FIXED_PLANES.argmax(1)])
+        image = jnp.where(
+            enemies[..., None], _ENEMY_COLOUR, _GROUND_COLOURS[_FIXED_PLANES.argmax(1)]
+        )
         return jnp.where(agent[..., None], _AGENT_COLOUR, image).reshape(-1, SIDE, SIDE, 3)
 
     def observation_space(self) -> spaces.Space:
@@ -166,12 +174,16 @@ def _patrol(cell: Tensor, heading: Tensor, agent: Tensor, noise: Tensor) -> Tens
     """Each enemy's action: gym-cap's Roomba policy, rule by rule."""
     rows, columns = _gap(cell, BLUE_FLAG)
     vertical = (columns == 0) | ((rows != 0) & (noise[..., 0] < 0.5))
-    to_flag = jnp.where(vertical, jnp.where(rows > 0, DOWN, UP), jnp.where(columns > 0, RIGHT, LEFT))
+    to_flag = jnp.where(
+        vertical, jnp.where(rows > 0, DOWN, UP), jnp.where(columns > 0, RIGHT, LEFT)
+    )
     action = jnp.where(rows**2 + columns**2 <= 25, to_flag, heading)
 
     rows, columns = _gap(cell, agent)
     chase = jnp.select([columns > 0, columns < 0, rows > 0], [RIGHT, LEFT, DOWN], action)
-    across = (abs(rows) <= 1) & (((action == RIGHT) & (columns > 0)) | ((action == LEFT) & (columns < 0)))
+    across = (abs(rows) <= 1) & (
+        ((action == RIGHT) & (columns > 0)) | ((action == LEFT) & (columns < 0))
+    )
     along = (abs(columns) <= 1) & (((action == DOWN) & (rows > 0)) | ((action == UP) & (rows < 0)))
     evade = jnp.where(across | along, (action + 1) % 4 + 1, action)
     action = jnp.where(rows**2 + columns**2 <= 16, jnp.where(_on(_RED, cell), chase, evade), action)

@@ -82,13 +82,15 @@ class Layout:
     """Text fields, which no method reads."""
 
     @classmethod
-    def of(cls, observations: spaces.Space, actions: spaces.Space, images: str = "guess") -> "Layout":
+    def of(
+        cls, observations: spaces.Space, actions: spaces.Space, images: str = "guess"
+    ) -> "Layout":
         leaves = list(_leaves(observations, ()))
-        fields = tuple(
-            _field(path, leaf, images) for path, leaf in leaves if not _is_text(leaf)
-        )
+        fields = tuple(_field(path, leaf, images) for path, leaf in leaves if not _is_text(leaf))
         if not fields:
-            raise UsageError(f"The observation space {observations} holds no numbers to learn from.")
+            raise UsageError(
+                f"The observation space {observations} holds no numbers to learn from."
+            )
         dropped = tuple(".".join(map(str, path)) for path, leaf in leaves if _is_text(leaf))
         layout = cls(fields, *_actions(actions), dropped)
         if layout.vocabulary > MAX_VOCABULARY:
@@ -286,7 +288,9 @@ def _actions(space: spaces.Space) -> tuple[int, tuple[int, ...], tuple[int, ...]
     match space:
         case spaces.Discrete():
             return int(space.n), (), (int(space.start),)
-        case spaces.MultiDiscrete() if space.nvec.ndim == 1 and space.nvec.prod(dtype=float) <= 4096:
+        case spaces.MultiDiscrete() if (
+            space.nvec.ndim == 1 and space.nvec.prod(dtype=float) <= 4096
+        ):
             return int(space.nvec.prod()), tuple(space.nvec.tolist()), tuple(space.start.tolist())
         case spaces.Box():
             raise UsageError(

@@ -46,7 +46,9 @@ def generate_maze(size: int, room_size: int, seed: int) -> Map:
     while trail:
         row, column = trail[-1]
         neighbours = [(row - 1, column), (row, column + 1), (row + 1, column), (row, column - 1)]
-        fresh = [room for room in neighbours if room not in seen and 0 <= min(room) <= max(room) < rooms]
+        fresh = [
+            room for room in neighbours if room not in seen and 0 <= min(room) <= max(room) < rooms
+        ]
         if not fresh:
             trail.pop()
             continue

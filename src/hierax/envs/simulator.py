@@ -48,7 +48,9 @@ class Simulator:
             copies = WorldCopies(self.world, count)
         elif self._workers:
             self._close_spare()
-            copies = WorkerCopies(self.source.make, self.layout, self.step_cap, count, self._workers)
+            copies = WorkerCopies(
+                self.source.make, self.layout, self.step_cap, count, self._workers
+            )
         else:
             while len(self._spare) < count:
                 self._spare.append(self._another())
@@ -68,7 +70,10 @@ class Simulator:
             env = self.source.make()
         except UsageError as error:
             raise UsageError(f"Could not make another copy. {error} {advice}") from error
-        in_use = [*self._spare, *(e for copies in self._opened for e in getattr(copies, "envs", ()))]
+        in_use = [
+            *self._spare,
+            *(e for copies in self._opened for e in getattr(copies, "envs", ())),
+        ]
         if any(_core(env) is _core(other) for other in in_use):
             raise UsageError(f"The function returned the same environment twice. {advice}")
         return env

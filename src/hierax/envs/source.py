@@ -66,7 +66,7 @@ def find_env(
     if name in BUILT_IN_WORLDS:
         return Source(name, kwargs, name, world=_built_in(name, limited))
     path = Path(name).expanduser()
-    if isinstance(env, os.PathLike) or os.path.isfile(path) or path.suffix in (".txt", ".csv", ".map"):  # noqa: PTH113
+    if isinstance(env, os.PathLike) or path.is_file() or path.suffix in (".txt", ".csv", ".map"):
         text = read_map_text(path)
         grid = parse_map(text, name)
         maze = Maze.create(grid, MapSettings().changed(limited))
@@ -86,7 +86,9 @@ def _built_in(name: str, kwargs: dict[str, Any]) -> World:
             defaults = MapSettings(observation="position", time_limit=200, bump_reward=-2)
             return Maze.create(grid, defaults.changed(kwargs), maps.room_cells(grid))
     settings = GeneratedMazeSettings().changed(kwargs)
-    return Maze.create(maps.generate_maze(settings.size, settings.room_size, settings.seed), settings)
+    return Maze.create(
+        maps.generate_maze(settings.size, settings.room_size, settings.seed), settings
+    )
 
 
 def _digest(grid: Map) -> str:

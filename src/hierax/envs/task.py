@@ -69,7 +69,9 @@ def plan_task(grid: Map, settings: MapSettings, starts: np.ndarray | None = None
 def _goal_cell(grid: Map, place: tuple[int, ...], starts: np.ndarray) -> int:
     inside = len(place) == 2 and all(np.less(place, grid.symbols.shape))
     if not inside or grid.symbols[place] == "#":
-        raise UsageError(f"goal_at={place} is not the (row, column) of a floor cell of {grid.name}.")
+        raise UsageError(
+            f"goal_at={place} is not the (row, column) of a floor cell of {grid.name}."
+        )
     cell = int(np.ravel_multi_index(place, grid.symbols.shape))
     if cell in starts:
         raise UsageError(f"goal_at={place} is a start of {grid.name}. Choose another cell.")

@@ -22,7 +22,9 @@ _copies: GymnasiumCopies
 
 def start_worker(environment: dict[str, str] | None = None) -> Executor:
     """One fresh process. loky needs no main guard, and can send lambdas and a script's classes."""
-    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=environment)
+    return loky.ProcessPoolExecutor(
+        1, initializer=_follow, initargs=(os.getpid(),), env=environment
+    )
 
 
 def _follow(parent: int) -> None:

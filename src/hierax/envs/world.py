@@ -101,7 +101,9 @@ class World(Module):
         clock = jnp.zeros(len(noise), jnp.int32)
         return Episodes(state, clock), self.observe(state, noise[:, reset : reset + observe])
 
-    def advance(self, episodes: Episodes, action: Tensor, noise: Tensor) -> tuple[Episodes, Outcome]:
+    def advance(
+        self, episodes: Episodes, action: Tensor, noise: Tensor
+    ) -> tuple[Episodes, Outcome]:
         """One step under the time limit, with no reset."""
         reset, step, observe = self.draws
         noise = noise[:, reset + observe :]

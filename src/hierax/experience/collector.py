@@ -49,14 +49,18 @@ class Collector:
     def between_episodes(self) -> bool:
         return self._position is None or bool(np.all(self._position.first))
 
-    def collect(self, policy: Policy, length: int, one_episode: bool = False) -> tuple[Transition, Any]:
+    def collect(
+        self, policy: Policy, length: int, one_episode: bool = False
+    ) -> tuple[Transition, Any]:
         """`length` steps in each copy: the transitions, and the policy's notes on them.
 
         With `one_episode`, a single copy under an uncompiled policy stops when its episode ends.
         """
         quota = np.ones(1, int) if one_episode else None
         position = self._position or drivers.start(self.copies, self._rng)
-        self._position, rollout = drivers.run(self.copies, policy, position, length, self._rng, quota)
+        self._position, rollout = drivers.run(
+            self.copies, policy, position, length, self._rng, quota
+        )
         moves = rollout.transitions
         paid = (moves.reward, rollout.success, moves.terminated, moves.truncated, rollout.place)
         count = _count if isinstance(moves.reward, np.ndarray) else _count_compiled

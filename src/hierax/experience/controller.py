@@ -33,7 +33,9 @@ class Controller(Module):
     def start(self, copies: int) -> Running:
         return self.executor.idle(copies)
 
-    def act(self, memory: Running, observation: Observation, noise: Tensor) -> tuple[Running, Tensor]:
+    def act(
+        self, memory: Running, observation: Observation, noise: Tensor
+    ) -> tuple[Running, Tensor]:
         offered = observation._replace(mask=self.executor.offered(observation))
         return self.executor.act(memory, observation, self.chooser(offered, noise), noise[:, 2])
 

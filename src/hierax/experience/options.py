@@ -89,7 +89,9 @@ class Executor(Module):
 
     @classmethod
     def of(cls, options: Options | None, layout: Layout, settings: Learner) -> Self:
-        return cls(options, layout.actions, settings.plain_actions, settings.hold, settings.stop_stalled)
+        return cls(
+            options, layout.actions, settings.plain_actions, settings.hold, settings.stop_stalled
+        )
 
     @property
     def option_slots(self) -> int:
@@ -129,7 +131,9 @@ class Executor(Module):
             own = self.options.should_stop(step.arrived) | spent[:, None]
             stops = jnp.concatenate([own, stops], axis=-1)
         finished = pick(stops, running.slot) | step.ended
-        choice = Choice(running.slot, age == 1, finished, running.offered, self.offered(step.arrived))
+        choice = Choice(
+            running.slot, age == 1, finished, running.offered, self.offered(step.arrived)
+        )
         return running._replace(age=jnp.where(finished, 0, age)), choice
 
 
@@ -160,7 +164,9 @@ def decisions(
 
     def extend(pending: Pending, row: tuple[Observation, Tensor, Tensor, Tensor]) -> tuple:
         observation, first, reward, began = row
-        fresh = Pending(observation, first, jnp.zeros_like(reward), jnp.zeros_like(pending.duration))
+        fresh = Pending(
+            observation, first, jnp.zeros_like(reward), jnp.zeros_like(pending.duration)
+        )
         pending = select(began, fresh, pending)
         pending = pending._replace(
             reward=pending.reward + gamma**pending.duration * reward, duration=pending.duration + 1
@@ -168,7 +174,9 @@ def decisions(
         return pending, pending
 
     starts = steps.observation._replace(mask=choices.offered)
-    pending, runs = jax.lax.scan(extend, pending, (starts, steps.first, steps.reward, choices.began))
+    pending, runs = jax.lax.scan(
+        extend, pending, (starts, steps.first, steps.reward, choices.began)
+    )
     return pending, steps._replace(
         observation=runs.observation,
         first=runs.first,

@@ -35,7 +35,9 @@ class Transition(NamedTuple):
     """Where it led: an episode's final observation, never the one after the reset."""
 
     @classmethod
-    def single(cls, observation: Observation, action: Tensor, arrived: Observation, ended: bool = False) -> "Transition":
+    def single(
+        cls, observation: Observation, action: Tensor, arrived: Observation, ended: bool = False
+    ) -> "Transition":
         """One copy's step with no reward, which is all that a policy that does not learn reads."""
         return cls(observation, _NO, action, _UNPAID, _ONCE, _NO, ~_NO if ended else _NO, arrived)
 
@@ -48,7 +50,9 @@ class Transition(NamedTuple):
         """Whether the observation is just as it was, as after a step into a wall."""
         before, after = (jax.tree.leaves(side[:3]) for side in (self.observation, self.arrived))
         axes = self.action.ndim
-        same = [(a == b).all(tuple(range(axes, a.ndim))) for a, b in zip(before, after, strict=True)]
+        same = [
+            (a == b).all(tuple(range(axes, a.ndim))) for a, b in zip(before, after, strict=True)
+        ]
         return functools.reduce(operator.and_, same)
 
     def discount(self, gamma: Tensor) -> Tensor:

@@ -41,7 +41,9 @@ class RandomWalk(Module):
         wear = np.zeros((self.curious << _TABLE_BITS, self.actions), np.int32)
         return WalkMemory(np.zeros(copies, np.int32), np.zeros(copies, np.int32), wear)
 
-    def act(self, memory: WalkMemory, observation: Observation, noise: Tensor) -> tuple[WalkMemory, Tensor]:
+    def act(
+        self, memory: WalkMemory, observation: Observation, noise: Tensor
+    ) -> tuple[WalkMemory, Tensor]:
         allowed = observation.mask
         if self.curious:
             wear = _wear(memory, observation)
@@ -56,8 +58,12 @@ class RandomWalk(Module):
         if self.curious:
             tried = _hashed(step.observation), step.action
             beyond = _wear(memory, step.arrived).min(-1)
-            wear = wear.at[tried].max(1 + jnp.maximum(wear[tried], beyond) + _STALL_WEAR * step.stalled)
-        return WalkMemory(memory.action, jnp.where(step.ended | step.stalled, 0, memory.hold - 1), wear), None
+            wear = wear.at[tried].max(
+                1 + jnp.maximum(wear[tried], beyond) + _STALL_WEAR * step.stalled
+            )
+        return WalkMemory(
+            memory.action, jnp.where(step.ended | step.stalled, 0, memory.hold - 1), wear
+        ), None
 
 
 def _wear(memory: WalkMemory, observation: Observation) -> Tensor:
@@ -69,7 +75,9 @@ def _hashed(observation: Observation) -> Tensor:
     for leaf in jax.tree.leaves(observation[:3]):
         bits = leaf.view(np.uint32) if leaf.dtype == np.float32 else leaf.astype(np.uint32)
         bits = bits.reshape(len(leaf), leaf[0].size)
-        total += ((bits ^ (bits >> 16)) * (rng.integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1)).sum(1)
+        total += (
+            (bits ^ (bits >> 16)) * (rng.integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1)
+        ).sum(1)
     return ((total ^ (total >> 15)) * np.uint32(0x9E3779B1)) >> (32 - _TABLE_BITS)
 
 
@@ -81,7 +89,9 @@ class HeldActions:
     def start(self, copies: int) -> np.ndarray:
         return np.zeros(copies, np.int32)
 
-    def act(self, last: np.ndarray, observation: Observation, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def act(
+        self, last: np.ndarray, observation: Observation, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         allowed = observation.mask.cumsum(1)
         drawn = (allowed > noise[:, :1] * allowed[:, -1:]).argmax(1)
         keeps = (noise[:, 1] < 0.5) & observation.mask[np.arange(len(last)), last]

@@ -117,7 +117,9 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
     if not numbers.size or len(np.unique(numbers.round(3), axis=0)) < 0.8 * len(numbers):
         return plain, "exact", _EXACT_RADIUS
     scores = {
-        (index, radius): agreement(_cover_steps(trial.through(lens), radius, True).labels, trial.action)
+        (index, radius): agreement(
+            _cover_steps(trial.through(lens), radius, True).labels, trial.action
+        )
         for index, lens in enumerate(lenses[:2])
         for radius in _LATTICE_RADII
     }

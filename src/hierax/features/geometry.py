@@ -57,7 +57,9 @@ def _typical_length(changes: np.ndarray) -> np.float32:
     return np.float32(np.median(lengths[lengths > 0]) if lengths.any() else 1)
 
 
-def _diffused(rng: np.random.Generator, size: int, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+def _diffused(
+    rng: np.random.Generator, size: int, before: np.ndarray, after: np.ndarray
+) -> np.ndarray:
     """Random vectors, averaged along the transitions until neighbours are near each other."""
     if not size:
         return np.zeros((0, 0), np.float32)

@@ -1,7 +1,6 @@
-"""The graph Laplacian's smoothest eigenvectors, by ALLO (Gomez et al. 2024) and Rayleigh-Ritz."""
+"""The graph Laplacian's smoothest eigenvectors, by ALLO (Gomez et al. 2024)."""
 
 from dataclasses import replace
-from hashlib import blake2b
 from typing import Self
 
 import jax
@@ -12,13 +11,12 @@ from jaxtyping import Array, Float
 from hierax.envs.layout import Layout, Observation
 from hierax.experience.replay import Replay
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Dense, Network, random_waves
-from hierax.module import Module, Tensor, in_batches, static, take, weighted_mean
+from hierax.learners.networks import Network, random_waves
+from hierax.module import Module, Tensor, static, take, weighted_mean
 
 LAG_DISCOUNT = 0.9
 _LONGEST_LAG = 32
 _DUAL_RATE, _BARRIER_RATE = 1e-4, 0.01
-_MOST_RITZ_PAIRS = 50_000
 
 
 def draw_lags(available: Tensor, noise: Tensor) -> Tensor:
@@ -43,7 +41,12 @@ class LaplacianFit(Module):
 
     @classmethod
     def create(
-        cls, rng: np.random.Generator, layout: Layout, hidden: tuple[int, ...], outputs: int, batch_size: int
+        cls,
+        rng: np.random.Generator,
+        layout: Layout,
+        hidden: tuple[int, ...],
+        outputs: int,
+        batch_size: int,
     ) -> Self:
         # A wall is a cliff in every eigenvector, and a network needs short waves to draw one.
         waves = random_waves(rng, layout, count=64, highest=30)
@@ -81,53 +84,3 @@ class LaplacianFit(Module):
             barrier=jnp.minimum(self.barrier + _BARRIER_RATE * jax.nn.relu(violation).mean(), 1e4),
             violation=violation,
         )
-
-
-_hidden = jax.jit(Network.hidden)
-
-
-def rayleigh_ritz(network: Network, walk: Replay, count: int) -> Network:
-    """The `count` smoothest non-constant functions in the span of the network's last layer.
-
-    Gradient descent finds that span long before it tells close eigenvectors apart.
-    """
-    rows, weights = _distinct_transitions(walk)
-    steps = walk.transitions(rows)
-    before, after = (
-        in_batches(lambda batch: _hidden(network, batch), side).astype(np.float64)
-        for side in (steps.observation, steps.arrived)
-    )
-    mean = weights @ (before + after) / 2
-
-    def moment(rows: np.ndarray) -> np.ndarray:
-        return (rows.T * weights) @ rows
-
-    variances, axes = np.linalg.eigh((moment(before - mean) + moment(after - mean)) / 2)
-    kept = variances > 1e-9 * max(variances[-1], 1e-20)
-    whitening = axes[:, kept] / np.sqrt(variances[kept])
-    smoothest = np.linalg.eigh(whitening.T @ moment(after - before) @ whitening).eigenvectors
-    weight = np.zeros((len(mean), count), np.float32)  # a tiny world has fewer than `count`
-    weight[:, : kept.sum()] = whitening @ smoothest[:, :count]
-    return network.with_output(Dense(weight, (-mean @ weight).astype(np.float32)))
-
-
-def _distinct_transitions(walk: Replay) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and weights under which each (state, action) counts once, however often it was tried.
-
-    That removes the walk's sampling noise, and its bias toward the start.
-    """
-    rows = walk.rows()
-    states = fingerprints(jax.device_get(walk.observation))
-    choices = states[rows] + np.asarray(walk.action)[rows].astype(np.uint64)
-    _, choice, tries = np.unique(choices, return_inverse=True, return_counts=True)
-    outcomes = choices * np.uint64(0x9E3779B97F4A7C15) + states[walk.later(rows, 1)]
-    _, firsts, repeats = np.unique(outcomes, return_index=True, return_counts=True)
-    most = _MOST_RITZ_PAIRS // (10 if walk.observation.images else 1)
-    weights = (repeats / tries[choice[firsts]])[:most]  # in hash order, so a random sample
-    return rows[firsts[:most]], weights / weights.sum()
-
-
-def fingerprints(observation: Observation) -> np.ndarray:
-    """A 64-bit hash of each row."""
-    leaves = [leaf.reshape(len(leaf), -1) for leaf in jax.tree.leaves(observation[:3]) if leaf.size]
-    return np.array([int.from_bytes(blake2b(b"".join(parts), digest_size=8).digest()) for parts in zip(*leaves, strict=True)], np.uint64)

@@ -33,13 +33,17 @@ class Lens(Module):
         """One that can list an observation's numbers, and is not yet fitted to them."""
         rng = np.random.default_rng(0)
         sizes = (int(np.prod(shape)) for shape in layout.image_shapes)
-        pixels = tuple(rng.standard_normal((size, _PIXEL_WIDTH), np.float32) / 255 for size in sizes)
+        pixels = tuple(
+            rng.standard_normal((size, _PIXEL_WIDTH), np.float32) / 255 for size in sizes
+        )
         width = layout.value_count + _PIXEL_WIDTH * len(pixels)
         # Whole numbers, so that their sums are exact.
         shape = layout.vocabulary, _CODE_WIDTH * bool(layout.vocabulary)
         points = (rng.integers(-500, 500, shape) * _CODE_SPACING).astype(np.float32)
         ones = np.ones(layout.code_count, np.float32)
-        return cls(pixels, np.zeros(width, np.float32), np.zeros((width, 0), np.float32), points, ones)
+        return cls(
+            pixels, np.zeros(width, np.float32), np.zeros((width, 0), np.float32), points, ones
+        )
 
     def numbers(self, observation: Observation) -> Tensor:
         if not self.pixels:
@@ -98,10 +102,14 @@ def candidate_lenses(blind: Lens, seen: Sightings) -> Lenses:
     idle = np.abs(change).max(0, initial=0) == 0
     ignored = _only_noise(before, after) | _is_clock(change)
     ignored[len(centre) - _PIXEL_WIDTH * len(blind.pixels) :] = False
-    weights = [not _noisy_category(*column, seen.action) for column in seen.codes.transpose(2, 0, 1)]
+    weights = [
+        not _noisy_category(*column, seen.action) for column in seen.codes.transpose(2, 0, 1)
+    ]
     if ignored.all() and not any(weights):  # something has to be looked at
         ignored[:], weights = False, [True] * len(weights)
-    base = replace(blind, centre=centre.astype(np.float32), code_weights=np.array(weights, np.float32))
+    base = replace(
+        blind, centre=centre.astype(np.float32), code_weights=np.array(weights, np.float32)
+    )
 
     def scaled(directions: np.ndarray) -> Lens:
         matrix = np.zeros((len(centre), directions.shape[1]))
@@ -111,11 +119,17 @@ def candidate_lenses(blind: Lens, seen: Sightings) -> Lenses:
         return replace(base, matrix=(matrix / unit).astype(np.float32))
 
     kept = int((~ignored).sum())
-    raw = np.eye(kept) if kept <= _PIXEL_WIDTH else np.random.default_rng(0).standard_normal((kept, _PIXEL_WIDTH))
+    raw = (
+        np.eye(kept)
+        if kept <= _PIXEL_WIDTH
+        else np.random.default_rng(0).standard_normal((kept, _PIXEL_WIDTH))
+    )
     if kept <= _FEW_NUMBERS:
         moves = np.sqrt(np.square(change).sum(0) / np.maximum(np.count_nonzero(change, axis=0), 1))
         # What no step moves still tells episodes apart, or has yet to change.
-        balanced = np.diag(1 / np.where(idle, np.where(spread > 0, spread / 4, 1e-2), moves)[~ignored])
+        balanced = np.diag(
+            1 / np.where(idle, np.where(spread > 0, spread / 4, 1e-2), moves)[~ignored]
+        )
     else:
         balanced = _slow_directions(after[:, ~ignored], change[:, ~ignored])
     watched = (ignored & ~_is_clock(change)) | (spread == 0)
@@ -129,7 +143,11 @@ def _only_noise(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     variance = np.maximum(new.var(0), 1e-300)
     memory = np.abs((old * new).mean(0)) / variance
     restless = (before != after).mean(0) > 0.25
-    return restless & (memory < max(0.1, 3.5 / np.sqrt(len(new)))) & (np.square(new).max(0) < 30 * variance)
+    return (
+        restless
+        & (memory < max(0.1, 3.5 / np.sqrt(len(new))))
+        & (np.square(new).max(0) < 30 * variance)
+    )
 
 
 def _is_clock(change: np.ndarray) -> np.ndarray:
@@ -142,7 +160,9 @@ def _noisy_category(before: np.ndarray, after: np.ndarray, action: np.ndarray) -
     if (before != after).mean() < 0.25:
         return False
     chance = same_outcome(np.zeros_like(after), after)
-    return same_outcome(before.astype(np.int64) * (action.max() + 1) + action, after) < 1.15 * chance
+    return (
+        same_outcome(before.astype(np.int64) * (action.max() + 1) + action, after) < 1.15 * chance
+    )
 
 
 def same_outcome(cause: np.ndarray, outcome: np.ndarray) -> float:
@@ -163,7 +183,9 @@ def _slow_directions(states: np.ndarray, change: np.ndarray) -> np.ndarray:
     _, sizes, axes = np.linalg.svd(sample, full_matrices=False)
     # Few principal components, or a short walk would find slow directions in the noise.
     count = max(1, min(np.count_nonzero(sizes > 1e-4 * sizes[0]), 16, len(sample) // 20))
-    whitening = axes[:count].T / np.maximum(sizes[:count], 1e-12) * np.sqrt(len(sample)) / spread[:, None]
+    whitening = (
+        axes[:count].T / np.maximum(sizes[:count], 1e-12) * np.sqrt(len(sample)) / spread[:, None]
+    )
     speeds, directions = np.linalg.eigh(np.atleast_2d(np.cov((change @ whitening).T, bias=True)))
     slow = max(1, min(np.count_nonzero(speeds < _SLOW), _FEW_NUMBERS))
     return whitening @ directions[:, :slow] / np.sqrt(np.maximum(speeds[:slow], 1e-4))

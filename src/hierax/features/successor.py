@@ -55,7 +55,9 @@ class Successor(Module):
     def _mapped(self, linear: Callable[[Tensor], Tensor]) -> Network:
         """Fold a linear map of psi into the last layer, so that acting never computes psi."""
         output = jax.device_get(self.network.layers[-1])
-        folded = (linear(self._heads(part)).astype(np.float32) for part in (output.weight, output.bias))
+        folded = (
+            linear(self._heads(part)).astype(np.float32) for part in (output.weight, output.bias)
+        )
         return self.network.with_output(Dense(*folded))
 
 
@@ -105,9 +107,14 @@ class SuccessorFit(Module):
         batch = walk.read(walk.draw(noise[:, :2]))
         next_actions = batch.arrived.mask
         if not self.target.dueling:  # a plain head bootstraps from one random action
-            next_actions = draw_from(next_actions, noise[:, 2])[:, None] == np.arange(self.target.actions)
+            next_actions = draw_from(next_actions, noise[:, 2])[:, None] == np.arange(
+                self.target.actions
+            )
         target = successor_target(
-            self.phi(batch.arrived), self.target(batch.arrived), next_actions, batch.discount(self.gamma)
+            self.phi(batch.arrived),
+            self.target(batch.arrived),
+            next_actions,
+            batch.discount(self.gamma),
         )
 
         def loss(successor: Successor) -> Tensor:

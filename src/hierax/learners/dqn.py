@@ -38,7 +38,9 @@ class DQNLearner(Module):
     def remember(self, moves: Transition, choices: Choice, gamma: float) -> Self:
         pending, decided = decisions(self.pending, moves, choices, gamma)
         scale = jnp.maximum(self.scale, abs(moves.reward).max())
-        q = self.q.seen(moves.observation).rescaled(jnp.where(self.scale > 0, self.scale / scale, 1))
+        q = self.q.seen(moves.observation).rescaled(
+            jnp.where(self.scale > 0, self.scale / scale, 1)
+        )
         return type(self)(q, self.replay.add(decided), pending, scale)
 
     def learn(self, key: Tensor, updates: int, settings: DQN) -> Self:
@@ -47,7 +49,11 @@ class DQNLearner(Module):
             reward = batch.reward / jnp.maximum(self.scale, 1e-20)
             discount = batch.discount(settings.gamma)
             return q.update(
-                batch, reward[:, None], discount[:, None], settings.learning_rate, settings.target_rate
+                batch,
+                reward[:, None],
+                discount[:, None],
+                settings.learning_rate,
+                settings.target_rate,
             ), None
 
         rows = self.replay.draw(jax.random.uniform(key, (updates, settings.batch_size, 2)))

@@ -4,7 +4,6 @@ Planning has two levels. A search of the neighbourhood finds most targets, whate
 the graph. The whole graph is solved only when that fails, and only as often as steps have paid for.
 """
 
-
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,7 +25,10 @@ def action_worth(graph: Graph, cells: int | slice | list[int]) -> np.ndarray:
     """
     tries, likely = graph.tries[cells], graph.likely[cells]
     familiar = (tries == 0) & (likely != UNKNOWN) & graph.steps[likely].any(-1)
-    return np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9))) * graph.allowed[cells]
+    return (
+        np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
+        * graph.allowed[cells]
+    )
 
 
 def choose(candidates: np.ndarray, noise: float) -> int:
@@ -50,7 +52,16 @@ class Explorer:
     def restart(self) -> None:
         self.travelling, self.route, self.aim = False, [], 1.0
 
-    def action(self, graph: Graph, cell: int, mask: np.ndarray, last: int, gamma: float, exact: bool, noise: float) -> int:
+    def action(
+        self,
+        graph: Graph,
+        cell: int,
+        mask: np.ndarray,
+        last: int,
+        gamma: float,
+        exact: bool,
+        noise: float,
+    ) -> int:
         """`last` is the action before. Among equals it is kept, because that gets farther."""
         worth = action_worth(graph, cell) * mask
         here = worth.max()
@@ -62,7 +73,9 @@ class Explorer:
         best = (worth == here) & mask
         return last if best[last] else choose(best, noise)
 
-    def _onward(self, graph: Graph, cell: int, here: float, gamma: float, exact: bool, noise: float) -> int | None:
+    def _onward(
+        self, graph: Graph, cell: int, here: float, gamma: float, exact: bool, noise: float
+    ) -> int | None:
         """A step toward something better than what is here, if there is any."""
         if exact and not self.travelling and not (self.route and self.route[-1][0] == cell):
             self.route = _nearby(graph, cell, self.aim)
@@ -82,7 +95,9 @@ def _nearby(graph: Graph, start: int, aim: float) -> list[tuple[int, int]]:
     came_from: dict[int, tuple[int, int]] = {start: (start, 0)}
     layer = [start]
     while layer and len(came_from) < _NEIGHBOURHOOD:
-        onward = np.where(graph.allowed[layer] & (graph.endings[layer] == 0), graph.likely[layer], UNKNOWN)
+        onward = np.where(
+            graph.allowed[layer] & (graph.endings[layer] == 0), graph.likely[layer], UNKNOWN
+        )
         cells, layer = layer, []
         for cell, row in zip(cells, onward.tolist(), strict=True):
             for action, following in enumerate(row):

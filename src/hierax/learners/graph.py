@@ -77,7 +77,9 @@ class Graph:
             self.likely = grown(self.likely, self.size, UNKNOWN)
         self.allowed[self.size - 1] = allowed
 
-    def count(self, cell: int, action: int, following: int, reward: float, terminated: bool, hold: int) -> bool:
+    def count(
+        self, cell: int, action: int, following: int, reward: float, terminated: bool, hold: int
+    ) -> bool:
         """Add one step. Returns whether its outcome was foreseen."""
         pair = cell, action
         likely, first = int(self.likely[pair]), not self.steps[pair]
@@ -118,9 +120,13 @@ class Graph:
 
     def copy(self) -> Self:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(**{name: np.array(v) if np.ndim(v) else int(v) for name, v in parts.items()})  # type: ignore[arg-type]
+        return type(self)(
+            **{name: np.array(v) if np.ndim(v) else int(v) for name, v in parts.items()}
+        )  # type: ignore[arg-type]
 
     def as_guesses(self) -> Self:
         """For a new task in the same world: the shape is presumed, and all else is unknown."""
         tables = (np.zeros(self.steps.shape) for _ in range(4))
-        return type(self)(self.size, self.allowed.copy(), *tables, self.likely.copy(), 0, self.edges[:0].copy())  # type: ignore[call-arg]
+        return type(self)(
+            self.size, self.allowed.copy(), *tables, self.likely.copy(), 0, self.edges[:0].copy()
+        )  # type: ignore[call-arg]

@@ -65,7 +65,9 @@ def normal(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -
     return rng.standard_normal(shape, np.float32) * np.float32(deviation)
 
 
-def random_waves(rng: np.random.Generator, layout: Layout, count: int, highest: float) -> np.ndarray:
+def random_waves(
+    rng: np.random.Generator, layout: Layout, count: int, highest: float
+) -> np.ndarray:
     """Frequencies up to `highest` radians a deviation, for observations of a few numbers only."""
     if not 0 < layout.value_count <= 4:
         return np.zeros((layout.value_count, 0), np.float32)
@@ -102,7 +104,9 @@ class PatchEncoder(Module):
 
 def patches(image: Tensor, side: int) -> Tensor:
     """(copy, height, width, channel) to (copy, height / side, width / side, the rest)."""
-    image = jnp.pad(image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0)))
+    image = jnp.pad(
+        image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0))
+    )
     copies, height, width, channels = image.shape
     blocks = image.reshape(copies, height // side, side, width // side, side * channels)
     return blocks.swapaxes(2, 3).reshape(copies, height // side, width // side, -1)

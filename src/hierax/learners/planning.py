@@ -49,7 +49,9 @@ def solve(
     return q, (sweep + 30) * sweep_work
 
 
-def _along_best_paths(discounted: sparse.csr_array, gains: np.ndarray, stops: np.ndarray) -> np.ndarray:
+def _along_best_paths(
+    discounted: sparse.csr_array, gains: np.ndarray, stops: np.ndarray
+) -> np.ndarray:
     cells = len(stops)
     prizes = np.maximum(gains.max(0), stops)
     sources = np.flatnonzero(prizes > 0)
@@ -96,7 +98,9 @@ def plan_to_reach(graph: Graph, target: int, gamma: float) -> Plan:
     arrives = (graph.likely[: graph.size] == target).T & (graph.endings[: graph.size].T > 0)
     gains = np.where(graph.allowed[: graph.size].T, gamma * arrives, -np.inf)
     stops = (np.arange(graph.size) == target).astype(float)
-    return tried_first(graph, lambda guesses: _plan(*solve(graph.transitions(guesses), gains, stops, gamma, 1e-4)))
+    return tried_first(
+        graph, lambda guesses: _plan(*solve(graph.transitions(guesses), gains, stops, gamma, 1e-4))
+    )
 
 
 def tried_first(graph: Graph, plan: Callable[[bool], Plan]) -> Plan:

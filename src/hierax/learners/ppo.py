@@ -49,7 +49,9 @@ class ActorCritic(Module):
         return log_policy, self.critic(observation) if self.critic else values
 
     def seen(self, observation: Observation) -> Self:
-        return type(self)(self.actor.seen(observation), self.critic and self.critic.seen(observation))
+        return type(self)(
+            self.actor.seen(observation), self.critic and self.critic.seen(observation)
+        )
 
     def rescaled(self, factors: Tensor) -> Self:
         if self.critic:
@@ -110,12 +112,16 @@ class PPOLearner(Module):
     ) -> Self:
         def network(*gains: tuple[int, float]) -> Network:
             factors = np.concatenate([np.full(*gain, np.float32) for gain in gains])
-            built = Network.create(rng, layout, settings.hidden, len(factors), activation=activation)
+            built = Network.create(
+                rng, layout, settings.hidden, len(factors), activation=activation
+            )
             bias = np.pad(prior, (0, len(factors) - len(prior))) if factors[0] else 0 * factors
             return built.with_output(Dense(built.layers[-1].weight * factors, bias))
 
         options, share = slots - layout.actions, settings.option_share
-        prior = np.full(options, np.log(share / (1 - share) * layout.actions / max(options, 1)), np.float32)
+        prior = np.full(
+            options, np.log(share / (1 - share) * layout.actions / max(options, 1)), np.float32
+        )
         # Values start at exactly 0, so that nothing is learned from noise before the first reward.
         policy, values = (slots, 0.01), (streams, 0.0)
         activation = "relu" if layout.image_shapes else settings.activation
@@ -160,10 +166,17 @@ class PPOLearner(Module):
         advantage = jnp.asarray(stream_weights) @ each
         advantage -= weighted_mean(advantage, weight)
         # The floor keeps the critic's rounding errors from becoming full-size updates.
-        spread = jnp.sqrt(weighted_mean(advantage**2, weight)) + settings.advantage_floor * unit.max()
+        spread = (
+            jnp.sqrt(weighted_mean(advantage**2, weight)) + settings.advantage_floor * unit.max()
+        )
         log_probability = pick(log_policy, flat.action)
         batch = Batch(
-            flat.observation, flat.action, log_probability, advantage / spread, targets.T / unit, weight
+            flat.observation,
+            flat.action,
+            log_probability,
+            advantage / spread,
+            targets.T / unit,
+            weight,
         )
 
         def learn(networks: Adam[ActorCritic], rows: Tensor) -> tuple[Adam[ActorCritic], None]:

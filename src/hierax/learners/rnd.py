@@ -24,24 +24,38 @@ class Novelty(Module):
     sums: Scaler
 
     @classmethod
-    def create(cls, rng: np.random.Generator, layout: Layout, hidden: tuple[int, ...], copies: int) -> Self:
-        target, predictor = (Network.create(rng, layout, hidden, _OUTPUTS, table_scale=1.0) for _ in range(2))
+    def create(
+        cls, rng: np.random.Generator, layout: Layout, hidden: tuple[int, ...], copies: int
+    ) -> Self:
+        target, predictor = (
+            Network.create(rng, layout, hidden, _OUTPUTS, table_scale=1.0) for _ in range(2)
+        )
         return cls(target, Adam.start(predictor), np.zeros(copies, np.float32), Scaler.create(1))
 
     def error(self, predictor: Network, observation: Observation) -> Tensor:
         return jnp.square(predictor(observation) - self.target(observation)).sum(-1) / 2
 
-    def visit(self, arrived: Observation, key: Tensor, rate: float, gamma: float, batches: int) -> tuple[Self, Tensor]:
+    def visit(
+        self, arrived: Observation, key: Tensor, rate: float, gamma: float, batches: int
+    ) -> tuple[Self, Tensor]:
         """The (time, copy) bonuses of a rollout, and the predictor after one pass over it."""
         states = merge_leading(arrived)
         whitened = replace(self, target=self.target.seen(states))
-        predictor = self.predictor.holding(replace(self.predictor.model, scaler=whitened.target.scaler))
+        predictor = self.predictor.holding(
+            replace(self.predictor.model, scaler=whitened.target.scaler)
+        )
         bonus = whitened.error(predictor.model, states).reshape(arrived.mask.shape[:2])
-        last, sums = jax.lax.scan(lambda total, b: (gamma * total + b,) * 2, self.running_sum, bonus)
+        last, sums = jax.lax.scan(
+            lambda total, b: (gamma * total + b,) * 2, self.running_sum, bonus
+        )
         moments = self.sums.seen(sums[..., None])
 
         def distil(predictor: Adam[Network], rows: Tensor) -> tuple[Adam[Network], None]:
-            return predictor.descend(lambda model: whitened.error(model, take(states, rows)).mean(), rate), None
+            return predictor.descend(
+                lambda model: whitened.error(model, take(states, rows)).mean(), rate
+            ), None
 
         predictor = jax.lax.scan(distil, predictor, minibatches(key, bonus.size, batches, 1))[0]
-        return type(self)(whitened.target, predictor, last, moments), bonus / jnp.sqrt(moments.variance + 1e-12)
+        return type(self)(whitened.target, predictor, last, moments), bonus / jnp.sqrt(
+            moments.variance + 1e-12
+        )

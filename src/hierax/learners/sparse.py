@@ -33,7 +33,9 @@ class SparseNetwork(Module):
 
         bumps = Dense(small(layout.value_count * len(_CENTRES), HIDDEN), small(HIDDEN))
         output = Dense(small(HIDDEN, outputs), small(outputs))
-        return cls(Scaler.create(layout.value_count), bumps, small(layout.vocabulary, HIDDEN), output)
+        return cls(
+            Scaler.create(layout.value_count), bumps, small(layout.vocabulary, HIDDEN), output
+        )
 
     def __call__(self, observation: Observation) -> Tensor:
         return self.output(self.hidden(observation))

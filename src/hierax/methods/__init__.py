@@ -8,7 +8,16 @@ from hierax.methods.discovery import DiscoveryRecipe
 from hierax.methods.recipe import Recipe
 from hierax.methods.stages import Derive, Fit, Found, Stage, Walk
 
-__all__ = ["Derive", "DiscoveryRecipe", "Fit", "Found", "Recipe", "Stage", "Walk", "climbing_stages"]
+__all__ = [
+    "Derive",
+    "DiscoveryRecipe",
+    "Fit",
+    "Found",
+    "Recipe",
+    "Stage",
+    "Walk",
+    "climbing_stages",
+]
 
 # Loading a run imports nothing, so every class that a folder can hold is made known here.
 for _module in pkgutil.iter_modules(__path__):

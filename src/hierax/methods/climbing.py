@@ -20,8 +20,12 @@ def climb[S: Climbing](recipe: DiscoveryRecipe[S], may_stop: bool = True) -> Fit
     def create(found: Found) -> ClimbingFit:
         sample = found["walk"].sample(recipe.rng)
         potentials: Network = standardised(found["potentials"], sample)
-        q = climbing_learner(recipe.rng, recipe.layout, potentials.width, settings.feature_hidden, may_stop)
-        return ClimbingFit(potentials, _seen(q, sample), settings.option_gamma, settings.feature_batch)
+        q = climbing_learner(
+            recipe.rng, recipe.layout, potentials.width, settings.feature_hidden, may_stop
+        )
+        return ClimbingFit(
+            potentials, _seen(q, sample), settings.option_gamma, settings.feature_batch
+        )
 
     return Fit("option policies", create, settings.option_updates, settings.feature_rate)
 
@@ -31,6 +35,8 @@ def climbing_stages[S: Climbing](recipe: DiscoveryRecipe[S], names: tuple[str, .
 
     def options(found: Found) -> ClimbingOptions:
         network = found["option policies"].q.network
-        return ClimbingOptions(network, found["representation"], names, recipe.settings.option_length)
+        return ClimbingOptions(
+            network, found["representation"], names, recipe.settings.option_length
+        )
 
     return [climb(recipe), Derive("options", options)]

@@ -24,7 +24,10 @@ class CoveringRecipe(DiscoveryRecipe[Covering]):
             for stage in (
                 Walk(self._walker, total * (index + 1) // rounds, total, keeps_decisions=True),
                 *eigenvector_stages(self, 1, self.settings.laplacian_updates, walk="decisions"),
-                Derive("potentials", lambda found: found["representation"].projected(np.array([[1], [-1]]))),
+                Derive(
+                    "potentials",
+                    lambda found: found["representation"].projected(np.array([[1], [-1]])),
+                ),
                 climb(self, may_stop=False),
                 Derive("options", functools.partial(self._with_pair, index)),
             )
@@ -36,6 +39,8 @@ class CoveringRecipe(DiscoveryRecipe[Covering]):
     def _with_pair(self, index: int, found: Found) -> CoveringOptions:
         settings, fit = self.settings, found["option policies"]
         pair = fit.potentials, fit.q.network
-        options = found.get("options") or CoveringOptions.empty(*pair, settings.num_options // 2, settings.option_length)
+        options = found.get("options") or CoveringOptions.empty(
+            *pair, settings.num_options // 2, settings.option_length
+        )
         heights = evaluate(fit.potentials, found["walk"].sample(self.rng))
         return options.with_pair(index, *pair, np.quantile(heights, 1 - settings.end_share, axis=0))

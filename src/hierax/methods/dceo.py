@@ -49,13 +49,18 @@ class Exploring(Module):
         option = jnp.where(explores & (noise[:, 2] < self.option_chance), drawn, option)
         action = jnp.select(
             [option != _NONE, explores],
-            [self.options.act(observation, option, noise[:, 3]), draw_from(observation.mask, noise[:, 3])],
+            [
+                self.options.act(observation, option, noise[:, 3]),
+                draw_from(observation.mask, noise[:, 3]),
+            ],
             self.flat.chooser(observation, noise),
         )
         running, action = self.flat.executor.act(running, observation, action, noise[:, 3])
         return (running, option), action
 
-    def observe(self, memory: tuple[Running, Tensor], step: Transition) -> tuple[tuple[Running, Tensor], Choice]:
+    def observe(
+        self, memory: tuple[Running, Tensor], step: Transition
+    ) -> tuple[tuple[Running, Tensor], Choice]:
         running, choice = self.flat.observe(memory[0], step)
         return (running, jnp.where(step.ended, _NONE, memory[1])), choice
 
@@ -72,15 +77,25 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
         settings, rng, layout = self.settings, self.rng, self.layout
         return DCEOState(
             DQNLearner.create(rng, layout, layout.actions, settings),
-            LaplacianFit.create(rng, layout, settings.hidden, 1 + settings.eigenvectors, settings.batch_size),
-            climbing_learner(rng, layout, 2 * settings.eigenvectors, settings.hidden, may_stop=False),
+            LaplacianFit.create(
+                rng, layout, settings.hidden, 1 + settings.eigenvectors, settings.batch_size
+            ),
+            climbing_learner(
+                rng, layout, 2 * settings.eigenvectors, settings.hidden, may_stop=False
+            ),
         )
 
     def advance(self, state: DCEOState, steps: int) -> DCEOState:
         settings, given = self.settings, self.context.options
-        epsilon = np.float32(1 if self.context.discover_only else epsilon_at(self.collector.steps, settings))
-        policy = Exploring(self._flat(state, 0), given or self._options(state), epsilon, settings.option_chance)
-        moves, choices = self.collector.collect(policy, self.rollout_length(steps, settings.rollout))
+        epsilon = np.float32(
+            1 if self.context.discover_only else epsilon_at(self.collector.steps, settings)
+        )
+        policy = Exploring(
+            self._flat(state, 0), given or self._options(state), epsilon, settings.option_chance
+        )
+        moves, choices = self.collector.collect(
+            policy, self.rollout_length(steps, settings.rollout)
+        )
         updates = updates_due(self.collector.steps, moves, settings)
         return _learn(state, moves, choices, draw_key(self.rng), updates, settings, given is None)
 
@@ -102,18 +117,30 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
         return GreedyOptions(state.climbers.network, None, names, self.settings.option_length)
 
 
-@functools.partial(jax.jit, static_argnames=("updates", "settings", "discovers"), donate_argnames="state")
+@functools.partial(
+    jax.jit, static_argnames=("updates", "settings", "discovers"), donate_argnames="state"
+)
 def _learn(
-    state: DCEOState, moves: Transition, choices: Choice, key: Tensor, updates: int, settings: DCEO, discovers: bool
+    state: DCEOState,
+    moves: Transition,
+    choices: Choice,
+    key: Tensor,
+    updates: int,
+    settings: DCEO,
+    discovers: bool,
 ) -> DCEOState:
     flat = state.flat.remember(moves, choices, settings.gamma)
     found = state.laplacian.seen(moves.observation), state.climbers.seen(moves.observation)
     signs = both_ways("", np.eye(1 + settings.eigenvectors)[1:]).vectors
 
-    def discover(found: tuple[LaplacianFit, QLearner], keys: Tensor) -> tuple[tuple[LaplacianFit, QLearner], None]:
+    def discover(
+        found: tuple[LaplacianFit, QLearner], keys: Tensor
+    ) -> tuple[tuple[LaplacianFit, QLearner], None]:
         laplacian = found[0].learn(flat.replay, keys[0], settings.learning_rate)
         # The eigenvectors drift, so the options' rewards come from the newest.
-        climbing = ClimbingFit(laplacian.network.projected(signs), found[1], settings.option_gamma, settings.batch_size)
+        climbing = ClimbingFit(
+            laplacian.network.projected(signs), found[1], settings.option_gamma, settings.batch_size
+        )
         return (laplacian, climbing.learn(flat.replay, keys[1], settings.learning_rate).q), None
 
     flat_key, key = jax.random.split(key)

@@ -34,12 +34,19 @@ class Practise:
     def advance(self, recipe: Recipe, found: Found, done: int, steps: int) -> bool:
         settings, layout, rng = recipe.settings, recipe.layout, recipe.rng
         if not done:
-            told = layout.extended(Field("categories", (), sizes=(settings.num_options,), starts=(0,)))
+            told = layout.extended(
+                Field("categories", (), sizes=(settings.num_options,), starts=(0,))
+            )
             classifier = Network.create(rng, layout, settings.feature_hidden, settings.num_options)
-            found["learners"] = PPOLearner.create(rng, told, layout.actions, settings), Adam.start(classifier)
+            found["learners"] = (
+                PPOLearner.create(rng, told, layout.actions, settings),
+                Adam.start(classifier),
+            )
         left = min(steps, max(self.until - recipe.collector.steps, settings.num_envs))
         policy = Practice(_skills(found["learners"], settings))
-        moves, skill = recipe.collector.collect(policy, recipe.rollout_length(left, settings.rollout))
+        moves, skill = recipe.collector.collect(
+            policy, recipe.rollout_length(left, settings.rollout)
+        )
         found["learners"] = _learn(found["learners"], moves, skill, draw_key(rng), settings)
         found["options"] = _skills(found["learners"], settings)
         return left < 2 * settings.num_envs * settings.rollout
@@ -50,7 +57,9 @@ def _skills(learners: Learners, settings: DIAYN) -> Skills:
 
 
 @functools.partial(jax.jit, static_argnames="settings")
-def _learn(learners: Learners, moves: Transition, skill: Tensor, key: Tensor, settings: DIAYN) -> Learners:
+def _learn(
+    learners: Learners, moves: Transition, skill: Tensor, key: Tensor, settings: DIAYN
+) -> Learners:
     (ppo, classifier), skills = learners, _skills(learners, settings)
     arrived, labels = merge_leading((moves.arrived, skill))
     classifier = classifier.holding(classifier.model.seen(arrived))
@@ -62,8 +71,12 @@ def _learn(learners: Learners, moves: Transition, skill: Tensor, key: Tensor, se
 
     def classify(classifier: Adam[Network], rows: Tensor) -> tuple[Adam[Network], None]:
         states, true = take((arrived, labels), rows)
-        return classifier.descend(lambda model: -diversity_reward(model(states), true).mean(), settings.feature_rate), None
+        return classifier.descend(
+            lambda model: -diversity_reward(model(states), true).mean(), settings.feature_rate
+        ), None
 
     practice = settings.controller().changed({"entropy": settings.skill_entropy})
     ppo = ppo.update([rewarded], [1.0], np.float32(settings.learning_rate), key, practice)
-    return ppo, jax.lax.scan(classify, classifier, minibatches(key, len(labels), settings.minibatches, 1))[0]
+    return ppo, jax.lax.scan(
+        classify, classifier, minibatches(key, len(labels), settings.minibatches, 1)
+    )[0]

@@ -33,10 +33,16 @@ class DiscoveryRecipe[S: Discovery](Recipe[S, DiscoveryState]):
     def walk_steps(self) -> int:
         """Discovery's share of the budget."""
         budget = self.context.budget
-        return budget if self.context.discover_only else min(self.settings.discovery_steps, budget // 2)
+        return (
+            budget
+            if self.context.discover_only
+            else min(self.settings.discovery_steps, budget // 2)
+        )
 
     def random_walk(self) -> Walk:
-        walker = RandomWalk(self.layout.actions, self.settings.walk_hold, self.settings.curious_walk)
+        walker = RandomWalk(
+            self.layout.actions, self.settings.walk_hold, self.settings.curious_walk
+        )
         return Walk(lambda found: walker, self.walk_steps, self.walk_steps)
 
     def init(self) -> DiscoveryState:
@@ -50,7 +56,9 @@ class DiscoveryRecipe[S: Discovery](Recipe[S, DiscoveryState]):
             state.controller = self._ppo.advance(state.controller, steps)
             return state
         over = self._stages[state.stage].advance(self, state.found, state.rounds, steps)
-        state.stage, state.rounds = (state.stage + 1, 0) if over else (state.stage, state.rounds + 1)
+        state.stage, state.rounds = (
+            (state.stage + 1, 0) if over else (state.stage, state.rounds + 1)
+        )
         state.steps = self.collector.steps
         if state.stage == len(self._stages):
             self._hand_over(state, state.found["options"])

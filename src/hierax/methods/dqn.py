@@ -41,12 +41,20 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         return state._replace(learner=learner)
 
     def policy(self, state: DQNState) -> Controller:
-        return Controller(state.learner.chooser(0 if self.settings.greedy else self.settings.epsilon), state.executor)
+        return Controller(
+            state.learner.chooser(0 if self.settings.greedy else self.settings.epsilon),
+            state.executor,
+        )
 
 
 @functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learner")
 def _learn(
-    learner: DQNLearner, moves: Transition, choices: Choice, key: Tensor, updates: int, settings: DQN
+    learner: DQNLearner,
+    moves: Transition,
+    choices: Choice,
+    key: Tensor,
+    updates: int,
+    settings: DQN,
 ) -> DQNLearner:
     learner = learner.remember(moves, choices, settings.gamma)
     return learner.learn(key, updates, settings) if updates else learner

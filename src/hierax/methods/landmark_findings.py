@@ -15,7 +15,9 @@ _MOST_EDGES = 30_000
 _PIVOTS = 12
 
 
-def describe(pilot: Pilot, count: int, start: Observation | None, on_map: Observation | None) -> Findings:
+def describe(
+    pilot: Pilot, count: int, start: Observation | None, on_map: Observation | None
+) -> Findings:
     cells, graph = pilot.atlas.cells, pilot.atlas.graph
     centres = cells.centres[: cells.size]
     if on_map is None:
@@ -26,7 +28,9 @@ def describe(pilot: Pilot, count: int, start: Observation | None, on_map: Observ
     return Findings(
         marks={kind: point_of[found] for kind, found in find_landmarks(graph, count).items()},
         edges=edges[:: len(edges) // _MOST_EDGES + 1],
-        route=None if start is None else point_of[_route(pilot, int(cells.nearest(cells.lens(start))[0][0]))],
+        route=None
+        if start is None
+        else point_of[_route(pilot, int(cells.nearest(cells.lens(start))[0][0]))],
         positions=positions,
     )
 
@@ -38,7 +42,9 @@ def _laid_out(pilot: Pilot) -> np.ndarray:
         return cells.centres[: cells.size]
     pivots = np.linspace(0, cells.size - 1, _PIVOTS).astype(int)
     distances = csgraph.dijkstra(likely_links(pilot.atlas.graph), False, pivots, unweighted=True).T
-    return clusters.flattened(np.nan_to_num(distances, posinf=distances[np.isfinite(distances)].max()))
+    return clusters.flattened(
+        np.nan_to_num(distances, posinf=distances[np.isfinite(distances)].max())
+    )
 
 
 def _route(pilot: Pilot, cell: int) -> list[int]:

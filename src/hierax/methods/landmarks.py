@@ -64,7 +64,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if given is not None:
             assert isinstance(given, LandmarkOptions)
             atlas = given.atlas
-            state.pilot = Pilot(replace(atlas, graph=atlas.graph.as_guesses()), self.settings.max_cells)
+            state.pilot = Pilot(
+                replace(atlas, graph=atlas.graph.as_guesses()), self.settings.max_cells
+            )
             state.pilot.horizon = max(state.pilot.horizon, given.max_length)
         return state
 
@@ -81,7 +83,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             pilot.begin(state.referee.next_actor(self._shares(state)))
         if pilot:
             pilot.network = state.network and state.network.learner.chooser(self.settings.epsilon)
-        moves, _ = self.collector.collect(pilot or HeldActions(), min(steps, _ROUND), one_episode=True)
+        moves, _ = self.collector.collect(
+            pilot or HeldActions(), min(steps, _ROUND), one_episode=True
+        )
         if pilot:
             pilot.network = None
         self._absorb(state, take(moves, (slice(None), 0)))
@@ -102,7 +106,11 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if state.retired or state.referee.network_steps:
             return f"network acts ({state.reason})"
         if not self._has_signal(state):
-            return "graph explores (no reward yet)" if not self.context.discover_only else "graph explores"
+            return (
+                "graph explores (no reward yet)"
+                if not self.context.discover_only
+                else "graph explores"
+            )
         return "graph plans (it beats the network)" if state.network else "graph plans (cells fit)"
 
     def notes(self, state: LandmarksState) -> list[str]:
@@ -111,10 +119,18 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         cells = state.pilot.atlas.cells
         notes = [f"The graph has {cells.size:,} {cells.kind} cells."]
         if self.context.options and (changed := state.pilot.broken_guesses):
-            notes.append(f"{changed:,} moves led somewhere other than in the given graph, and were relearned.")
+            notes.append(
+                f"{changed:,} moves led somewhere other than in the given graph, and were relearned."
+            )
         if state.network:
-            acting = "It plays better, so it acts" if self.phase(state).startswith("network") else "The graph's plan still plays as well, so the plan acts"
-            notes.append(f"A Q-network learned from the same steps, because {state.reason}. {acting}.")
+            acting = (
+                "It plays better, so it acts"
+                if self.phase(state).startswith("network")
+                else "The graph's plan still plays as well, so the plan acts"
+            )
+            notes.append(
+                f"A Q-network learned from the same steps, because {state.reason}. {acting}."
+            )
         return notes
 
     def options(self, state: LandmarksState) -> LandmarkOptions | None:
@@ -129,7 +145,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
     def findings(self, state: LandmarksState, cells: Observation | None) -> Findings:
         if state.pilot is None:
             return Findings()
-        start = take(state.history.chunks[0].observation, slice(1)) if state.history.chunks else None
+        start = (
+            take(state.history.chunks[0].observation, slice(1)) if state.history.chunks else None
+        )
         return landmark_findings.describe(state.pilot, self.settings.num_options, start, cells)
 
     def _has_signal(self, state: LandmarksState) -> bool:
@@ -149,12 +167,17 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             return {"plan": planning, "explorer": 1 - planning}
         if state.referee.network_steps:
             return {"network": 0.85, "plan": 0.1, "explorer": 0.05}
-        return {"network": 0.35, "plan": 0.35, "explorer": 0.3}
+        if state.referee.lead() < -2:
+            return {"network": 0.35, "plan": 0.4, "explorer": 0.25}
+        return {"network": 0.65, "plan": 0.2, "explorer": 0.15}
 
     def _absorb(self, state: LandmarksState, steps: Transition) -> None:
         settings, taken = self.settings, self.collector.steps
         low, high = state.reward_range
-        state.reward_range = min(low, float(steps.reward.min())), max(high, float(steps.reward.max()))
+        state.reward_range = (
+            min(low, float(steps.reward.min())),
+            max(high, float(steps.reward.max())),
+        )
         state.saw_ending |= bool(steps.terminated.any())
         state.history.add(steps)
         if state.network:
@@ -164,12 +187,18 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if state.pilot is None:
             due = taken >= min(settings.first_walk, self.context.budget)
         else:
-            surprised = taken > 1.1 * state.drawn_at and state.pilot.atlas.is_surprised(steps.arrived)
+            surprised = taken > 1.1 * state.drawn_at and state.pilot.atlas.is_surprised(
+                steps.arrived
+            )
             due = surprised or taken >= _REDRAW_GROWTH * state.drawn_at
         if due:
             blind = state.pilot.atlas.cells.lens if state.pilot else Lens.blind(self.layout)
             atlas = Atlas.drawn(blind, state.history.all(), settings.steps_per_cell)
-            state.pilot = state.pilot or Pilot(atlas, settings.max_cells, horizon=max(taken, 50) // max(self.collector.episodes, 1) + 50)
+            state.pilot = state.pilot or Pilot(
+                atlas,
+                settings.max_cells,
+                horizon=max(taken, 50) // max(self.collector.episodes, 1) + 50,
+            )
             state.pilot.redraw(atlas)
             state.drawn_at = taken
             self.collector.change_policy()
@@ -177,7 +206,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
     def _reconsider(self, state: LandmarksState, pilot: Pilot) -> None:
         """Start the network when the graph is in doubt, and retire the graph when it is beaten."""
         if state.network:
-            state.retired = state.referee.network_steps >= max(_TAKEOVER_STEPS, self.collector.steps // 3)
+            state.retired = state.referee.network_steps >= max(
+                _TAKEOVER_STEPS, self.collector.steps // 3
+            )
             if state.retired:
                 state.history, state.backlog = History(complete=False), []
                 self.collector.change_policy()
@@ -203,6 +234,8 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         for start in range(0, whole, length):
             moves = take(backlog, (slice(start, start + length), None))
             always = np.ones_like(moves.first)
-            choices = Choice(moves.action, always, always, moves.observation.mask, moves.arrived.mask)
+            choices = Choice(
+                moves.action, always, always, moves.observation.mask, moves.arrived.mask
+            )
             state.network = self._dqn.learn(state.network, moves, choices)
         state.backlog = [jax.tree.map(np.copy, take(backlog, slice(whole, None)))]

@@ -3,7 +3,8 @@
 import jax
 import numpy as np
 
-from hierax.features.laplacian import LaplacianFit, rayleigh_ritz
+from hierax.features.laplacian import LaplacianFit
+from hierax.features.ritz import rayleigh_ritz
 from hierax.methods.climbing import climbing_stages
 from hierax.methods.discovery import DiscoveryRecipe
 from hierax.methods.stages import Derive, Fit, Found, Stage
@@ -23,12 +24,21 @@ def eigenvector_stages[S: Spectral](
     settings = recipe.settings
 
     def create(found: Found) -> LaplacianFit:
-        sizes = settings.laplacian_hidden, 1 + count + min(count, _SPARE_OUTPUTS), settings.laplacian_batch
-        return _seen(LaplacianFit.create(recipe.rng, recipe.layout, *sizes), found[walk].sample(recipe.rng))
+        sizes = (
+            settings.laplacian_hidden,
+            1 + count + min(count, _SPARE_OUTPUTS),
+            settings.laplacian_batch,
+        )
+        return _seen(
+            LaplacianFit.create(recipe.rng, recipe.layout, *sizes), found[walk].sample(recipe.rng)
+        )
 
     return [
         Fit("eigenvectors", create, updates, settings.feature_rate, walk),
-        Derive("representation", lambda found: rayleigh_ritz(found["eigenvectors"].network, found[walk], count)),
+        Derive(
+            "representation",
+            lambda found: rayleigh_ritz(found["eigenvectors"].network, found[walk], count),
+        ),
     ]
 
 

@@ -81,7 +81,9 @@ class Pilot:
             if chance < _RANDOM_SHARE:
                 self.action = choose(mask, draw)
             else:
-                self.action = self.explorer.action(self.atlas.graph, cell, mask, self.action, gamma, exact, draw)
+                self.action = self.explorer.action(
+                    self.atlas.graph, cell, mask, self.action, gamma, exact, draw
+                )
         return cell, np.array([self.action])
 
     def observe(self, cell: int, step: Transition) -> tuple[int, None]:

@@ -29,12 +29,16 @@ class RNDRecipe(Recipe[PPORND, RNDState]):
         self._ppo = PPORecipe(settings, context)
 
     def init(self) -> RNDState:
-        novelty = Novelty.create(self.rng, self.layout, self.settings.hidden, self.settings.num_envs)
+        novelty = Novelty.create(
+            self.rng, self.layout, self.settings.hidden, self.settings.num_envs
+        )
         return RNDState(self._ppo.over(None, streams=2), novelty)
 
     def advance(self, state: RNDState, steps: int) -> RNDState:
         rate, (moves, _) = self._ppo.rate(), self._ppo.collect(state.ppo, steps)
-        learner, novelty = _learn(state.ppo.learner, state.novelty, moves, rate, draw_key(self.rng), self.settings)
+        learner, novelty = _learn(
+            state.ppo.learner, state.novelty, moves, rate, draw_key(self.rng), self.settings
+        )
         return RNDState(state.ppo._replace(learner=learner), novelty)
 
     def policy(self, state: RNDState) -> Controller:
@@ -43,14 +47,25 @@ class RNDRecipe(Recipe[PPORND, RNDState]):
 
 def reward_streams(moves: Transition, bonus: Tensor) -> list[Transition]:
     """The environment's rewards and the bonus, whose return runs on into the next episode."""
-    following = jax.tree.map(lambda old, new: jnp.concatenate([old[1:], new[-1:]]), moves.observation, moves.arrived)
+    following = jax.tree.map(
+        lambda old, new: jnp.concatenate([old[1:], new[-1:]]), moves.observation, moves.arrived
+    )
     moves = moves._replace(arrived=select(moves.terminated, following, moves.arrived))
     return [moves, moves._replace(reward=bonus, terminated=jnp.zeros_like(moves.terminated))]
 
 
 @functools.partial(jax.jit, static_argnames="settings")
 def _learn(
-    learner: PPOLearner, novelty: Novelty, moves: Transition, rate: Tensor, key: Tensor, settings: PPORND
+    learner: PPOLearner,
+    novelty: Novelty,
+    moves: Transition,
+    rate: Tensor,
+    key: Tensor,
+    settings: PPORND,
 ) -> tuple[PPOLearner, Novelty]:
-    novelty, bonus = novelty.visit(moves.arrived, key, settings.predictor_rate, settings.gamma, settings.minibatches)
-    return learner.update(reward_streams(moves, bonus), [1.0, settings.bonus_weight], rate, key, settings), novelty
+    novelty, bonus = novelty.visit(
+        moves.arrived, key, settings.predictor_rate, settings.gamma, settings.minibatches
+    )
+    return learner.update(
+        reward_streams(moves, bonus), [1.0, settings.bonus_weight], rate, key, settings
+    ), novelty

@@ -17,7 +17,9 @@ class Referee:
     returns: dict[str, list[float]] = field(default_factory=lambda: {"plan": [], "network": []})
     lost: list[bool] = field(default_factory=list)
     """For the plan's recent episodes: whether many steps went unforeseen."""
-    owed: dict[str, float] = field(default_factory=lambda: dict.fromkeys(("explorer", "plan", "network"), 0.0))
+    owed: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("explorer", "plan", "network"), 0.0)
+    )
     """Steps that each actor is behind its share."""
     network_steps: int = 0
     """Since the network took the lead."""
@@ -38,10 +40,14 @@ class Referee:
         return 2 * sum(self.lost) > _FEWEST
 
     def network_leads(self) -> bool:
-        """By a standard error, over the later half of each one's episodes. A tie goes to the plan."""
-        plan, network = (values[-max(_FEWEST, len(values) // 2) :] for values in self.returns.values())
-        if len(network) < _FEWEST or not plan:
-            return False
+        """A tie goes to the plan, unless it is lost: then the burden of proof is on it."""
+        measured = len(self.returns["network"]) >= _FEWEST
+        return measured and self.lead() > (-1 if self.plan_is_lost() else 0.5)
+
+    def lead(self) -> float:
+        """The network's return above the plan's, in standard errors, over their later episodes."""
+        plan, network = (past[-max(_FEWEST, len(past) // 3) :] for past in self.returns.values())
+        if not (plan and network):
+            return 0.0
         error = np.sqrt(np.var(plan) / len(plan) + np.var(network) / len(network))
-        # Where the plan is lost, the burden of proof is on it.
-        return bool(np.mean(network) - np.mean(plan) > (-error if self.plan_is_lost() else error))
+        return float((np.mean(network) - np.mean(plan)) / (error + 1e-12))

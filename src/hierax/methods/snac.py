@@ -55,9 +55,14 @@ class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
         return [
             self.random_walk(),
             Fit("features", encoder, settings.encoder_updates, settings.feature_rate),
-            Derive("phi", lambda found: _standardised(found["features"].encoder, found["walk"].sample(rng))),
+            Derive(
+                "phi",
+                lambda found: _standardised(found["features"].encoder, found["walk"].sample(rng)),
+            ),
             Fit("successor features", successor, settings.successor_updates, settings.feature_rate),
-            Derive("representation", lambda found: found["successor features"].successor.of_states()),
+            Derive(
+                "representation", lambda found: found["successor features"].successor.of_states()
+            ),
         ]
 
 
@@ -86,10 +91,14 @@ class SNACRecipe(SuccessorRecipe[SNAC]):
             vectors = self.rng.standard_normal((pairs, rows.shape[1]))
             return directions.both_ways("random", directions.unit(vectors))
         objects, centred = pairs // 2 if object_width else 0, kind == "pca"
-        spatial = directions.of_block("spatial", rows, slice(object_width, None), pairs - objects, centred)
+        spatial = directions.of_block(
+            "spatial", rows, slice(object_width, None), pairs - objects, centred
+        )
         if not objects:
             return spatial
-        return spatial.joined(directions.of_block("object", rows, slice(object_width), objects, centred))
+        return spatial.joined(
+            directions.of_block("object", rows, slice(object_width), objects, centred)
+        )
 
 
 def _saw_reward(walk: Replay) -> bool:

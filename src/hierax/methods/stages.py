@@ -7,8 +7,8 @@ from typing import Any, Protocol, Self
 import jax
 import numpy as np
 
-from hierax.experience.policy import Policy, Transition
 from hierax.experience.options import Choice, Pending, decisions
+from hierax.experience.policy import Policy, Transition
 from hierax.experience.replay import Replay, add_in_place
 from hierax.methods.recipe import Recipe
 from hierax.module import Tensor, draw_key

@@ -11,7 +11,9 @@ from hierax.module import evaluate
 from hierax.settings.discovery import SuccessorOptions
 
 
-def occupancy_weights(phi: np.ndarray, psi: np.ndarray, subgoals: np.ndarray, gamma: float) -> np.ndarray:
+def occupancy_weights(
+    phi: np.ndarray, psi: np.ndarray, subgoals: np.ndarray, gamma: float
+) -> np.ndarray:
     """For each subgoal c, the w for which w . phi(s) best fits M[c, s] over the share of visits to s.
 
     psi counts from the next state, so c's own features are added. Learned features are not

@@ -56,10 +56,14 @@ class MetaController(Module):
     ) -> tuple[tuple[Running, Tensor], Tensor]:
         running, visited = memory
         view = remembering(observation._replace(mask=self.executor.offered(observation)), visited)
-        running, action = self.executor.act(running, observation, self.chooser(view, noise), noise[:, 2])
+        running, action = self.executor.act(
+            running, observation, self.chooser(view, noise), noise[:, 2]
+        )
         return (running, visited), action
 
-    def observe(self, memory: tuple[Running, Tensor], step: Transition) -> tuple[tuple[Running, Tensor], Note]:
+    def observe(
+        self, memory: tuple[Running, Tensor], step: Transition
+    ) -> tuple[tuple[Running, Tensor], Note]:
         running, choice = self.executor.observe(memory[0], step)
         visited = memory[1] | (self.subgoals.at_states(step.arrived) & self.subgoals.clustered)
         return (running, visited & ~step.ended[:, None]), Note(choice, memory[1], visited)
@@ -98,9 +102,16 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
             network = SparseNetwork.create(self.rng, layout, outputs)
         else:
             waves = random_waves(self.rng, layout, count=16, highest=4)
-            network = Network.create(self.rng, layout, settings.hidden, outputs, output_gain=0.01, waves=waves)
+            network = Network.create(
+                self.rng, layout, settings.hidden, outputs, output_gain=0.01, waves=waves
+            )
         learners = Learners(
-            DQNLearner.create(self.rng, layout.extended(Field("bytes", (slots,))), count + layout.actions, settings),
+            DQNLearner.create(
+                self.rng,
+                layout.extended(Field("bytes", (slots,))),
+                count + layout.actions,
+                settings,
+            ),
             QLearner.create(jax.device_get(network)),
             Replay.create(layout.blank(settings.num_envs), settings.replay_size, settings.rollout),
             np.zeros((2, count), np.float32),
@@ -111,17 +122,23 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         settings, length = self.settings, self.rollout_length(steps, self.settings.rollout)
         if state.subgoals is None:
             moves, _ = self.collector.collect(RandomWalk(self.layout.actions), length)
-            state.learners = state.learners._replace(memory=add_in_place(state.learners.memory, moves))
+            state.learners = state.learners._replace(
+                memory=add_in_place(state.learners.memory, moves)
+            )
             self.collector.change_policy()
         else:
-            explores = settings.random_meta or self.context.discover_only or not state.subgoals.clustered
+            explores = (
+                settings.random_meta or self.context.discover_only or not state.subgoals.clustered
+            )
             epsilon = 1.0 if explores else epsilon_at(self.collector.steps, settings)
             boldness = (np.arange(settings.num_envs) + 1) / settings.num_envs
             policy = self._policy(state, epsilon, settings.controller_epsilon * boldness)
             moves, note = self.collector.collect(policy, length)
             updates = updates_due(self.collector.steps, moves, settings)
             key = draw_key(self.rng)
-            state.learners = _learn(state.learners, state.subgoals, moves, note, key, updates, settings)
+            state.learners = _learn(
+                state.learners, state.subgoals, moves, note, key, updates, settings
+            )
         if self.context.options is None and self.collector.steps >= state.refit_at:
             self._discover(state)
         return state
@@ -133,7 +150,11 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         return replace(policy, chooser=Uniform()) if self.settings.random_meta else policy
 
     def phase(self, state: UnifiedState) -> str:
-        return "learning over subgoals" if state.subgoals and state.subgoals.clustered else "random subgoals"
+        return (
+            "learning over subgoals"
+            if state.subgoals and state.subgoals.clustered
+            else "random subgoals"
+        )
 
     def options(self, state: UnifiedState) -> SubgoalOptions | None:
         return self._options(state, 0) if state.subgoals else None
@@ -145,11 +166,19 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         if state.subgoals is None or not state.subgoals.clustered:
             return Findings()
         subgoals, (tried, succeeded) = jax.device_get((state.subgoals, state.learners.attempts))
-        points = subgoals.geometry(cells or state.learners.memory.sample(np.random.default_rng(0), 1024))
+        points = subgoals.geometry(
+            cells or state.learners.memory.sample(np.random.default_rng(0), 1024)
+        )
         anomalies = subgoals.geometry(subgoals.states)[subgoals.surprise > 0]
-        rates = zip(self._options(state, 0).names, succeeded / np.maximum(tried, 1e-9), tried, strict=True)
+        rates = zip(
+            self._options(state, 0).names, succeeded / np.maximum(tried, 1e-9), tried, strict=True
+        )
         return Findings(
-            bars={"The controller's success": {name: float(rate) for name, rate, n in rates if n > 1e-3}},
+            bars={
+                "The controller's success": {
+                    name: float(rate) for name, rate, n in rates if n > 1e-3
+                }
+            },
             marks={
                 "centroid": clusters.nearest(subgoals.centroids, points),
                 "anomaly": clusters.nearest(anomalies, points),
@@ -175,7 +204,9 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         network, length = state.learners.controller.network, self.settings.option_length
         return SubgoalOptions(state.subgoals, network, np.float32(epsilon), length)
 
-    def _policy(self, state: UnifiedState, epsilon: float, controller_epsilon: Tensor) -> MetaController:
+    def _policy(
+        self, state: UnifiedState, epsilon: float, controller_epsilon: Tensor
+    ) -> MetaController:
         executor = Executor.of(self._options(state, controller_epsilon), self.layout, self.settings)
         return MetaController(state.learners.meta.chooser(epsilon), executor)
 
@@ -200,7 +231,9 @@ def _learn(
     def teach_every_subgoal(controller: QLearner, rows: Tensor) -> tuple[QLearner, None]:
         batch = memory.read(rows)
         signal = intrinsic_signal(subgoals, batch, settings.controller_gamma)
-        return controller.update(batch, *signal, settings.controller_rate, settings.controller_target_rate), None
+        return controller.update(
+            batch, *signal, settings.controller_rate, settings.controller_target_rate
+        ), None
 
     if updates:
         controller_key, meta_key = jax.random.split(key)

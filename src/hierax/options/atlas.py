@@ -35,7 +35,9 @@ class Atlas:
         np.logical_or.at(allowed, before, steps.observation.mask)
         np.logical_or.at(allowed, after, steps.arrived.mask)
         allowed[~allowed.any(1)] = True
-        graph = Graph.counted(allowed, before, steps.action, after, steps.reward, steps.terminated, _hold(cells))
+        graph = Graph.counted(
+            allowed, before, steps.action, after, steps.reward, steps.terminated, _hold(cells)
+        )
         atlas = cls(cells, graph, _usual_shifts(cells, graph), lenses.quiet_range)
         for start in range(0, cells.size, 512):
             atlas._guess_around(np.arange(start, min(start + 512, cells.size)))
@@ -69,7 +71,11 @@ class Atlas:
         other, gap = self.cells.nearest(np.concatenate([centres + shifts, centres - shifts]))
         ahead, behind = np.split(other, 2)
         source, target, action = np.append(cell, behind), np.append(ahead, cell), np.tile(action, 2)
-        new = (gap < self.cells.radius) & (source != target) & (self.graph.likely[source, action] == UNKNOWN)
+        new = (
+            (gap < self.cells.radius)
+            & (source != target)
+            & (self.graph.likely[source, action] == UNKNOWN)
+        )
         self.graph.likely[source[new], action[new]] = target[new]
 
 

@@ -29,7 +29,9 @@ class CoveringOptions(Options):
         stacks = jax.tree.map(lambda leaf: np.stack([leaf] * rounds), (potentials, controller))
         return cls(*stacks, np.full((rounds, 2), -np.inf, np.float32), max_length)
 
-    def with_pair(self, index: int, potentials: Network, controller: Network, thresholds: np.ndarray) -> Self:
+    def with_pair(
+        self, index: int, potentials: Network, controller: Network, thresholds: np.ndarray
+    ) -> Self:
         def put(stack: Tensor, leaf: Tensor) -> np.ndarray:
             stack = np.array(stack)
             stack[index] = leaf
@@ -44,7 +46,9 @@ class CoveringOptions(Options):
         return paired_names("round", len(self.thresholds))
 
     def preferences(self, observation: Observation) -> Tensor:
-        values = jax.vmap(lambda network: action_values(network, observation), out_axes=1)(self.controllers)
+        values = jax.vmap(lambda network: action_values(network, observation), out_axes=1)(
+            self.controllers
+        )
         return values.reshape(len(values), -1, values.shape[-1])
 
     def values(self, observation: Observation) -> Tensor:

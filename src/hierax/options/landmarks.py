@@ -47,7 +47,9 @@ class LandmarkOptions(Options):
             best,
             np.minimum(distances, longest + 1).astype(np.float32),
             np.frombuffer(dumps(atlas), np.uint8),
-            tuple(f"{kind} {rank + 1}" for kind, cells in places.items() for rank in range(len(cells))),
+            tuple(
+                f"{kind} {rank + 1}" for kind, cells in places.items() for rank in range(len(cells))
+            ),
             2 * longest * atlas.hold + 1,
         )
 
@@ -109,13 +111,20 @@ def _centres(links: sparse.csr_array, count: int) -> np.ndarray:
     """Spread out by graph distance, each then moved to the middle of the cells nearest to it."""
 
     def distances(sources: list[int] | np.ndarray) -> np.ndarray:
-        return csgraph.dijkstra(links, directed=False, indices=sources, unweighted=True, min_only=True)
+        return csgraph.dijkstra(
+            links, directed=False, indices=sources, unweighted=True, min_only=True
+        )
 
     seeds = [0]
     while len(seeds) < min(count, links.shape[0]):
         seeds.append(int(np.nan_to_num(distances(seeds), posinf=0.5).argmax()))
     gaps, _, owners = csgraph.dijkstra(
-        links, directed=False, indices=seeds, unweighted=True, min_only=True, return_predecessors=True
+        links,
+        directed=False,
+        indices=seeds,
+        unweighted=True,
+        min_only=True,
+        return_predecessors=True,
     )
     middles = []
     for seed in seeds:

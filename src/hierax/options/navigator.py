@@ -38,7 +38,9 @@ class Navigator:
         """Each copy's last cell, and its steps there."""
         return np.full((2, copies), -1)
 
-    def act(self, memory: np.ndarray, observation: Observation, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def act(
+        self, memory: np.ndarray, observation: Observation, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         if self.network is not None:
             return memory, network_choice(self.network, observation, noise)
         cell, gap = self.cells.nearest(self.cells.lens(observation))
@@ -61,7 +63,9 @@ class Navigator:
         """The same agent, heading for the cell nearest to `goal`."""
         (cell,), (gap,) = self.cells.nearest(self.cells.lens(goal))
         if gap > 2 * self.cells.radius:
-            raise UsageError("The agent has seen nothing like that goal. Train longer, or choose a goal that it has visited.")
+            raise UsageError(
+                "The agent has seen nothing like that goal. Train longer, or choose a goal that it has visited."
+            )
         return replace(self, best=routes_to(self.graph, cell), network=None)
 
 

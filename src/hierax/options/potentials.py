@@ -24,7 +24,10 @@ def standardised(potentials: Network, sample: Observation) -> Network:
 def climbing_learner(
     rng: np.random.Generator, layout: Layout, count: int, hidden: tuple[int, ...], may_stop: bool
 ) -> QLearner:
-    outputs, waves = output_count(count, layout.actions), random_waves(rng, layout, count=16, highest=8)
+    outputs, waves = (
+        output_count(count, layout.actions),
+        random_waves(rng, layout, count=16, highest=8),
+    )
     network = Network.create(rng, layout, hidden, outputs, output_gain=0.01, waves=waves)
     return QLearner.create(network, may_stop)
 

@@ -1,7 +1,5 @@
 """DIAYN's skills: one policy that is told which skill it is, and a classifier that guesses it."""
 
-
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,8 +19,6 @@ def diversity_reward(logits: Tensor, skill: Tensor) -> Tensor:
 
 
 class Skills(Options):
-    
-
     actor: Network
     classifier: Network
     max_length: int = static()

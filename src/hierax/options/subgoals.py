@@ -33,7 +33,13 @@ class Subgoals(Module):
 
     @classmethod
     def at_random(
-        cls, rng: np.random.Generator, layout: Layout, steps: Transition, count: int, slots: int, radius: float
+        cls,
+        rng: np.random.Generator,
+        layout: Layout,
+        steps: Transition,
+        count: int,
+        slots: int,
+        radius: float,
     ) -> Self:
         geometry = Geometry.fit(layout, steps)
         states = take(steps.arrived, rng.integers(len(steps.action), size=slots))
@@ -51,7 +57,9 @@ class Subgoals(Module):
         return jnp.concatenate([inside, self.at_states(observation)], axis=1) & self.exists
 
     def at_states(self, observation: Observation) -> Tensor:
-        gaps = self.geometry.continuous(observation)[:, None] - self.geometry.continuous(self.states)
+        gaps = self.geometry.continuous(observation)[:, None] - self.geometry.continuous(
+            self.states
+        )
         same_codes = (observation.codes[:, None] == self.states.codes).all(-1)
         return same_codes & ((gaps**2).sum(-1) <= self.radius**2) & (self.surprise > 0)
 
@@ -75,7 +83,9 @@ class Subgoals(Module):
         before, after = map(self.geometry.continuous, (recent.observation, recent.arrived))
         jumps = np.linalg.norm(after - before, axis=1)
         surprise = np.maximum(unusual_rewards(recent.reward), unusual_jumps(jumps))
-        found = replace(self, states=jax.tree.map(np.array, self.states), surprise=np.array(self.surprise))
+        found = replace(
+            self, states=jax.tree.map(np.array, self.states), surprise=np.array(self.surprise)
+        )
         rows = np.flatnonzero(surprise)
         candidates = take(recent.arrived, rows)
         while len(rows):
@@ -85,7 +95,9 @@ class Subgoals(Module):
             if fresh[best] <= 2 * found.surprise[slot]:
                 break
             found.surprise[slot] = fresh[best]
-            for column, values in zip(*map(jax.tree.leaves, (found.states, candidates)), strict=True):
+            for column, values in zip(
+                *map(jax.tree.leaves, (found.states, candidates)), strict=True
+            ):
                 column[slot] = values[best]
         return found
 

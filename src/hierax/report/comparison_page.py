@@ -16,7 +16,10 @@ _DASHES = ("-", "--", ":", "-.")
 
 
 def write_comparison_report(
-    folder: Path, comparison: Comparison, figure_format: str | None = None, extra: Sequence[Section] = ()
+    folder: Path,
+    comparison: Comparison,
+    figure_format: str | None = None,
+    extra: Sequence[Section] = (),
 ) -> Path:
     by_env: dict[str, dict[str, list[Outcome]]] = {}
     for (env, label), seeds in comparison.groups().items():
@@ -29,11 +32,15 @@ def write_comparison_report(
     for env, methods in by_env.items():
         for unit in ("steps", "episodes"):
             caption = "Medians over seeds. The band holds the middle half: spread, not a confidence interval."
-            sections.append(Section(f"{env}, by {unit}", caption, _curves(methods, comparison.measure, unit)))
+            sections.append(
+                Section(f"{env}, by {unit}", caption, _curves(methods, comparison.measure, unit))
+            )
     sections.append(Section("One run's report", code="hierax report FOLDER/METHOD/seed-0"))
     lead = " ".join(_verdict(comparison, env, methods) for env, methods in by_env.items())
     failures = [f"Failed: {failure}" for failure in comparison.failures]
-    return write_page(folder, f"Comparison on {', '.join(by_env)}", lead, failures, sections, figure_format)
+    return write_page(
+        folder, f"Comparison on {', '.join(by_env)}", lead, failures, sections, figure_format
+    )
 
 
 def _verdict(comparison: Comparison, env: str, methods: dict[str, list[Outcome]]) -> str:
@@ -47,7 +54,9 @@ def _verdict(comparison: Comparison, env: str, methods: dict[str, list[Outcome]]
 
 def _curves(methods: dict[str, list[Outcome]], measure: str, unit: str) -> Figure:
     measures = list(dict.fromkeys([measure, "mean_return"]))
-    figure, axes = charts([MEASURES[name] for name in measures], unit, 3.2 + 0.22 * math.ceil(len(methods) / 3))
+    figure, axes = charts(
+        [MEASURES[name] for name in measures], unit, 3.2 + 0.22 * math.ceil(len(methods) / 3)
+    )
     for panel, name in zip(axes, measures, strict=True):
         for index, seeds in enumerate(methods.values()):
             axis, (low, median, high) = quartile_curves([seed.curve for seed in seeds], name, unit)
@@ -55,5 +64,7 @@ def _curves(methods: dict[str, list[Outcome]], measure: str, unit: str) -> Figur
             panel.plot(axis, median, _DASHES[cycle % len(_DASHES)], color=COLOURS[shade])
             panel.fill_between(axis, low, high, color=COLOURS[shade], alpha=0.15, linewidth=0)
     labels = [label.replace("$", r"\$") for label in methods]
-    figure.legend(axes[0].lines, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    figure.legend(
+        axes[0].lines, labels, loc="outside lower center", ncols=3, frameon=False, fontsize=9
+    )
     return figure

@@ -53,15 +53,37 @@ def structure(pictures: Pictures) -> Figure:
         panel.imshow(pictures.background)
     if findings.regions is not None:
         palette = colors.ListedColormap(COLOURS)
-        _shade(panel, pictures, findings.regions % len(COLOURS), cmap=palette, vmin=-0.5, vmax=7.5, alpha=0.35)
+        _shade(
+            panel,
+            pictures,
+            findings.regions % len(COLOURS),
+            cmap=palette,
+            vmin=-0.5,
+            vmax=7.5,
+            alpha=0.35,
+        )
     if findings.edges is not None:
-        panel.add_collection(LineCollection(list(points[findings.edges]), colors=COLOURS[5], linewidths=0.7, rasterized=True))
+        panel.add_collection(
+            LineCollection(
+                list(points[findings.edges]), colors=COLOURS[5], linewidths=0.7, rasterized=True
+            )
+        )
         panel.autoscale_view()
     if findings.route is not None and len(findings.route):
         panel.plot(*points[findings.route].T, color=COLOURS[1], linewidth=2, label="route")
-    for (name, rows), marker, colour in zip(findings.marks.items(), _MARKERS, COLOURS[2:], strict=False):
+    for (name, rows), marker, colour in zip(
+        findings.marks.items(), _MARKERS, COLOURS[2:], strict=False
+    ):
         if len(rows):
-            panel.scatter(*points[rows].T, 110, colour, marker=marker, edgecolors="black", label=name, zorder=3)
+            panel.scatter(
+                *points[rows].T,
+                110,
+                colour,
+                marker=marker,
+                edgecolors="black",
+                label=name,
+                zorder=3,
+            )
     if panel.get_legend_handles_labels()[0]:
         panel.set_position((0.02, 0.08, 0.96, 0.9))
         figure.legend(loc="lower center", ncols=4, frameon=False)
@@ -82,7 +104,15 @@ def episode_gif(pictures: Pictures) -> bytes:
         image = Image.fromarray(frame).convert("P", palette=Image.Palette.ADAPTIVE)
         frames.append(image.resize((image.width * scale, image.height * scale)))
     buffer, durations = io.BytesIO(), [80] * (len(frames) - 1) + [1200]
-    frames[0].save(buffer, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False)
+    frames[0].save(
+        buffer,
+        "GIF",
+        save_all=True,
+        append_images=frames[1:],
+        duration=durations,
+        loop=0,
+        optimize=False,
+    )
     return buffer.getvalue()
 
 

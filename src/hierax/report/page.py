@@ -36,7 +36,9 @@ def write_page(
     sections: Sequence[Section],
     figure_format: str | None = None,
 ) -> Path:
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("hierax.report", ""), autoescape=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hierax.report", ""), autoescape=True
+    )
     page = environment.get_template("page.html").render(
         title=title, lead=lead, notes=notes, sections=[(s, _image_address(s)) for s in sections]
     )
@@ -45,7 +47,10 @@ def write_page(
         if figure_format and section.figure:
             name = re.sub(r"\W+", "-", section.title.lower()).strip("-")
             (folder / "figures").mkdir(exist_ok=True)
-            write_atomically(folder / "figures" / f"{name}.{figure_format}", _saved(section.figure, figure_format))
+            write_atomically(
+                folder / "figures" / f"{name}.{figure_format}",
+                _saved(section.figure, figure_format),
+            )
     return folder / "report.html"
 
 

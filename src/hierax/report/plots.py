@@ -14,7 +14,9 @@ MEASURES = {"success_rate": "success rate", "mean_return": "mean return", "cover
 _WIDTH = 9.0
 
 
-def panels(count: int, columns: int, aspect: float, titles: Sequence[str] = ()) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, columns: int, aspect: float, titles: Sequence[str] = ()
+) -> tuple[Figure, list[Axes]]:
     """A grid of picture panels with no axes. Fixed margins: a layout engine would take seconds."""
     columns = min(columns, count)
     rows, width = math.ceil(count / columns), min(_WIDTH / columns, 6)
@@ -24,7 +26,12 @@ def panels(count: int, columns: int, aspect: float, titles: Sequence[str] = ()) 
     axes = []
     for index in range(count):
         row, column = divmod(index, columns)
-        box = ((column + 0.02) / columns, (rows - row - 0.99) / rows, 0.96 / columns, 0.97 * share / rows)
+        box = (
+            (column + 0.02) / columns,
+            (rows - row - 0.99) / rows,
+            0.96 / columns,
+            0.97 * share / rows,
+        )
         axes.append(figure.add_axes(box))
         axes[-1].set_axis_off()
         if titles:

@@ -33,7 +33,9 @@ def write_run_report(folder: RunFolder, figure_format: str | None = None) -> Pat
         Section("Settings and versions", table=_table("setting", settings)),
     ]
     title = f"{summary['method']} on {summary['env']}"
-    return write_page(folder.path, title, result_sentence(summary), summary["notes"], sections, figure_format)
+    return write_page(
+        folder.path, title, result_sentence(summary), summary["notes"], sections, figure_format
+    )
 
 
 def picture_sections(pictures: Pictures) -> Iterator[Section]:
@@ -45,7 +47,9 @@ def picture_sections(pictures: Pictures) -> Iterator[Section]:
         caption = "Each option's value, from dark to bright." + (
             " Arrows are its actions; it stops where there is none." if on_map else where
         )
-        figure = maps.value_maps(pictures, pictures.option_values, pictures.option_names, pictures.option_actions)
+        figure = maps.value_maps(
+            pictures, pictures.option_values, pictures.option_names, pictures.option_actions
+        )
         yield Section("Options", caption, figure)
     if pictures.features is not None and pictures.features.size:
         titles = [f"feature {index}" for index in range(pictures.features.shape[1])]
@@ -54,9 +58,15 @@ def picture_sections(pictures: Pictures) -> Iterator[Section]:
     for title, values in findings.bars.items():
         yield Section(title, figure=plots.bars(values))
     if on_map:
-        yield Section("Coverage", "Visits in training. White cells had none.", maps.visit_map(pictures))
+        yield Section(
+            "Coverage", "Visits in training. White cells had none.", maps.visit_map(pictures)
+        )
     if on_map and pictures.episode is not None:
-        yield Section("An episode", "The agent's path, from the last evaluation.", gif=maps.episode_gif(pictures))
+        yield Section(
+            "An episode",
+            "The agent's path, from the last evaluation.",
+            gif=maps.episode_gif(pictures),
+        )
 
 
 def _table(heading: str, values: dict[str, Any]) -> list[tuple[str, Any]]:

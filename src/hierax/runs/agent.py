@@ -29,7 +29,11 @@ class Agent:
     def __init__(self, saved: SavedAgent, greedy: bool | None = None, seed: int = 0) -> None:
         self.layout = saved.layout
         self._rng = np.random.default_rng(seed)
-        self._trained = saved.policy if greedy is None or not hasattr(saved.policy, "acting") else saved.policy.acting(greedy)
+        self._trained = (
+            saved.policy
+            if greedy is None or not hasattr(saved.policy, "acting")
+            else saved.policy.acting(greedy)
+        )
         self._follow(self._trained)
 
     def reset(self) -> None:
@@ -40,7 +44,9 @@ class Agent:
         """The next action. `mask` is the environment's `info["action_mask"]`, if it has one."""
         arrived = self.layout.pack([observation], mask)
         if self._last is not None:
-            self._memory, _ = self._stepper.observe(self._memory, Transition.single(*self._last, arrived))
+            self._memory, _ = self._stepper.observe(
+                self._memory, Transition.single(*self._last, arrived)
+            )
         noise = self._rng.random((1, POLICY_DRAWS), np.float32)
         self._memory, action = self._stepper.act(self._memory, arrived, noise)
         self._last = arrived, np.asarray(action)
@@ -50,7 +56,9 @@ class Agent:
         """Head for this observation from now on, with no more training. None returns to the task."""
         if not hasattr(self._trained, "reaching"):
             raise UsageError("Only an agent with a graph can plan. Train with method='landmarks'.")
-        self._follow(self._trained if goal is None else self._trained.reaching(self.layout.pack([goal])))
+        self._follow(
+            self._trained if goal is None else self._trained.reaching(self.layout.pack([goal]))
+        )
 
     def _follow(self, policy: Any) -> None:
         self.policy, self._stepper = policy, Stepper.of(policy)

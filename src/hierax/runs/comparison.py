@@ -17,7 +17,16 @@ from hierax.settings.record import read_json
 from hierax.storage import FORMAT_VERSION, check_format, write_atomically
 
 INDEX = "comparison.json"
-_MEASURED = ("steps", "episodes", "discovery_steps", "first_reward_step", "success_rate", "mean_return", "coverage", "wall_seconds")
+_MEASURED = (
+    "steps",
+    "episodes",
+    "discovery_steps",
+    "first_reward_step",
+    "success_rate",
+    "mean_return",
+    "coverage",
+    "wall_seconds",
+)
 
 
 class Entry(NamedTuple):
@@ -51,8 +60,16 @@ class Comparison:
         return cls(outcomes, index["measure"], index["threshold"])
 
     def write(self, folder: Path) -> None:
-        runs = [[*entry, outcome.error if not outcome.summary else None] for entry, outcome in self.outcomes.items()]
-        index = {"format": FORMAT_VERSION, "measure": self.measure, "threshold": self.threshold, "runs": runs}
+        runs = [
+            [*entry, outcome.error if not outcome.summary else None]
+            for entry, outcome in self.outcomes.items()
+        ]
+        index = {
+            "format": FORMAT_VERSION,
+            "measure": self.measure,
+            "threshold": self.threshold,
+            "runs": runs,
+        }
         write_atomically(folder / INDEX, json.dumps(index, indent=1))
         write_atomically(folder / "results.csv", to_csv(self.rows, list(self.rows[0])))
 
@@ -65,13 +82,18 @@ class Comparison:
             rows.append(
                 {"env": entry.env, "method": entry.label, "seed": entry.seed}
                 | {name: outcome.summary.get(name) for name in _MEASURED}
-                | {"steps_to_threshold": arrival if math.isfinite(arrival) else None, "error": outcome.error}
+                | {
+                    "steps_to_threshold": arrival if math.isfinite(arrival) else None,
+                    "error": outcome.error,
+                }
             )
         return rows
 
     @property
     def failures(self) -> list[str]:
-        failed = ((entry, outcome.error) for entry, outcome in self.outcomes.items() if outcome.error)
+        failed = (
+            (entry, outcome.error) for entry, outcome in self.outcomes.items() if outcome.error
+        )
         return [f"{e.label}, seed {e.seed}, on {e.env}: {error}" for e, error in failed]
 
     def groups(self) -> dict[tuple[str, str], list[Outcome]]:
@@ -87,7 +109,19 @@ class Comparison:
 
     def table(self) -> list[list[str]]:
         goal = f"{self.measure.replace('_', ' ')} {self.threshold:g}"
-        lines = [["env", "method", "failed", "success IQM [95%]", "return IQM [95%]", f"reach {goal}", "median steps", "median episodes", "seconds"]]
+        lines = [
+            [
+                "env",
+                "method",
+                "failed",
+                "success IQM [95%]",
+                "return IQM [95%]",
+                f"reach {goal}",
+                "median steps",
+                "median episodes",
+                "seconds",
+            ]
+        ]
         for (env, label), seeds in self.groups().items():
             done = [seed.summary for seed in seeds if not seed.error]
             arrivals = self.arrivals(seeds)
@@ -96,7 +130,10 @@ class Comparison:
                     env,
                     label,
                     str(len(seeds) - len(done)),
-                    *(_interval([s[key] for s in done if s[key] is not None]) for key in ("success_rate", "mean_return")),
+                    *(
+                        _interval([s[key] for s in done if s[key] is not None])
+                        for key in ("success_rate", "mean_return")
+                    ),
                     f"{arrivals.count} of {len(seeds)}",
                     _count(arrivals.median),
                     _count(self.arrivals(seeds, "episodes").median),
@@ -106,13 +143,17 @@ class Comparison:
         return lines
 
     def __str__(self) -> str:
-        return "\n".join([markdown(self.table()), *(f"FAILED {failure}" for failure in self.failures)])
+        return "\n".join(
+            [markdown(self.table()), *(f"FAILED {failure}" for failure in self.failures)]
+        )
 
 
 def markdown(table: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [table[0], ["-" * width for width in widths], *table[1:]]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    return "\n".join(
+        f"| {' | '.join(map(str.ljust, line, widths, strict=True))} |" for line in lines
+    )
 
 
 def _interval(scores: list[float]) -> str:

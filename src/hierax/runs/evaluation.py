@@ -73,7 +73,9 @@ def play(
         ends = np.flatnonzero(ended[:, copy]) + 1
         for begin, end in zip([0, *ends], ends, strict=False):
             verdict = last_verdict(success[begin:end, copy])
-            played.append(Episode(reward[begin:end, copy], bool(terminated[end - 1, copy]), verdict))
+            played.append(
+                Episode(reward[begin:end, copy], bool(terminated[end - 1, copy]), verdict)
+            )
     return Played(played, steps, place[: len(played[0].rewards), 0])
 
 

@@ -55,7 +55,9 @@ class Examiner:
         if settings.eval_every:
             return steps // settings.eval_every > last // settings.eval_every
         gap = min(max(1000, last // 4), settings.steps // 20)
-        return steps > last + gap - 1 and steps > last and self.allowance >= self.scores.expected_cost
+        return (
+            steps > last + gap - 1 and steps > last and self.allowance >= self.scores.expected_cost
+        )
 
     def evaluate(self, policy: Policy, final: bool, stopped: Callable[[], bool]) -> Row | None:
         """A new row, or None if the episodes could not be finished."""

@@ -36,7 +36,9 @@ def claimed(path: Path, marker: str) -> Iterator[None]:
         lock = filelock.FileLock(path / ".lock")
         lock.acquire(timeout=1)
     except filelock.Timeout as error:
-        raise UsageError(f"Another command is using {path}. Wait, or choose another folder.") from error
+        raise UsageError(
+            f"Another command is using {path}. Wait, or choose another folder."
+        ) from error
     except OSError as error:
         raise UsageError(f"Could not use {path} as a folder: {error.strerror}.") from error
     try:

@@ -44,7 +44,9 @@ class Pictures:
 
 def cell_observations(world: World) -> Observation:
     """What the agent would see on each floor cell, with no noise."""
-    return in_batches(lambda state: _observe(world, state), world.placed(np.flatnonzero(world.floor)))
+    return in_batches(
+        lambda state: _observe(world, state), world.placed(np.flatnonzero(world.floor))
+    )
 
 
 @jax.jit

@@ -102,7 +102,9 @@ class Session:
 
     def status(self) -> Status:
         latest = self.rows[-1] if self.rows else None
-        return Status(self.recipe.phase(self.state), self.collector.steps, self.spec.settings.steps, latest)
+        return Status(
+            self.recipe.phase(self.state), self.collector.steps, self.spec.settings.steps, latest
+        )
 
     def agent(self) -> SavedAgent:
         return SavedAgent(self.simulator.layout, self.recipe.policy(self.state))
@@ -154,7 +156,9 @@ class Session:
             "options": self.options() if with_pictures else None,
             "pictures": self._pictures() if with_pictures else None,
         }
-        files = {f"{name}.npz": storage.dumps(tree) for name, tree in trees.items() if tree is not None}
+        files = {
+            f"{name}.npz": storage.dumps(tree) for name, tree in trees.items() if tree is not None
+        }
         return Snapshot(self.summary(), list(self.rows), self.simulator.layout.describe(), files)
 
     def _evaluate(self, final: bool, stopped: Callable[[], bool]) -> None:
@@ -171,11 +175,17 @@ class Session:
         left = budget - self.collector.steps
         if self.spec.discover_only and self.recipe.discovery_is_over(self.state):
             return True
-        return left < method.num_envs or left < min(budget / 100, self.recipe.round_steps(self.state))
+        return left < method.num_envs or left < min(
+            budget / 100, self.recipe.round_steps(self.state)
+        )
 
     def _solved(self) -> bool:
         wanted = self.spec.settings.stop_at_success
-        return wanted is not None and bool(self.rows) and (self.rows[-1]["success_rate"] or 0) >= wanted
+        return (
+            wanted is not None
+            and bool(self.rows)
+            and (self.rows[-1]["success_rate"] or 0) >= wanted
+        )
 
     def _mid_episode(self) -> bool:
         waits = self._examiner.borrows and self.recipe.pauses_between_episodes

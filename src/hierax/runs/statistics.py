@@ -23,7 +23,9 @@ def iqm_interval(scores: Sequence[float]) -> tuple[float, float, float]:
     return float(interquartile_mean(values)), float(low), float(high)
 
 
-def first_reaching(rows: Sequence[Mapping[str, Any]], measure: str, threshold: float, unit: str = "steps") -> float:
+def first_reaching(
+    rows: Sequence[Mapping[str, Any]], measure: str, threshold: float, unit: str = "steps"
+) -> float:
     reached = (row[unit] for row in rows if row[measure] is not None and row[measure] >= threshold)
     return next(reached, math.inf)
 
@@ -45,9 +47,14 @@ def quartile_curves(
     runs: Sequence[Sequence[Mapping[str, Any]]], measure: str, unit: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """A shared axis, and the 25, 50 and 75% curves on it. A run that stopped keeps its last value."""
-    curves = [np.array([(r[unit], r[measure]) for r in rows if r.get(measure) is not None]) for rows in runs]
+    curves = [
+        np.array([(r[unit], r[measure]) for r in rows if r.get(measure) is not None])
+        for rows in runs
+    ]
     curves = [curve for curve in curves if len(curve)]
     if not curves:
         return np.zeros(0), np.zeros((3, 0))
     axis = np.linspace(min(c[0, 0] for c in curves), np.median([c[-1, 0] for c in curves]), 200)
-    return axis, np.percentile([np.interp(axis, *curve.T) for curve in curves], [25, 50, 75], axis=0)
+    return axis, np.percentile(
+        [np.interp(axis, *curve.T) for curve in curves], [25, 50, 75], axis=0
+    )

@@ -29,7 +29,9 @@ def success_rate(
     if usual > 0:  # it pays to stay alive, so an ending says nothing
         return None
     # Where steps cost, any ending that is no worse than a step is the way out. Else it must pay.
-    is_good = (lambda last: last >= earlier[earlier < 0].max()) if usual < 0 else lambda last: last > 0
+    is_good = (
+        (lambda last: last >= earlier[earlier < 0].max()) if usual < 0 else lambda last: last > 0
+    )
     return float(np.mean([e.terminated and is_good(e.rewards[-1]) for e in episodes]))
 
 

@@ -49,7 +49,9 @@ class Outcome:
         return cls(run.summary, run.curve)
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> Generator[tuple[int, Outcome]]:
+def run_jobs(
+    jobs: Sequence[Job], workers: int | None, scheduler: str | None
+) -> Generator[tuple[int, Outcome]]:
     """Each job's index and outcome, as it ends. A failure is an outcome, and stops no other job."""
     if not jobs:
         return
@@ -62,7 +64,10 @@ def run_jobs(jobs: Sequence[Job], workers: int | None, scheduler: str | None) ->
             try:
                 for future in as_completed(futures):
                     error = future.exception()
-                    yield futures[future], Outcome({}, [], _describe(error)) if error else future.result()
+                    yield (
+                        futures[future],
+                        Outcome({}, [], _describe(error)) if error else future.result(),
+                    )
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
     finally:
@@ -91,7 +96,9 @@ def _local(count: int) -> Iterator[tuple[Callable[[Job], Outcome], int]]:
                 raise
             everyone.append(worker := start_worker(_WORKER_ENVIRONMENT))
             if attempts == 1:
-                raise UsageError(f"Its process died {_ATTEMPTS} times, perhaps for lack of memory.") from None
+                raise UsageError(
+                    f"Its process died {_ATTEMPTS} times, perhaps for lack of memory."
+                ) from None
         finally:
             idle.put(worker)
         return run(job, attempts - 1)

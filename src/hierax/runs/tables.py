@@ -23,5 +23,7 @@ def numbers_from_csv(text: str) -> list[dict[str, Any]]:
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(
+        ("=", "+", "-", "@", "\t", "\r")
+    )
     return f"'{cell}" if is_formula else cell

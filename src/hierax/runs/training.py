@@ -71,7 +71,11 @@ def train_in_folder(
 def finished_run(folder: RunFolder) -> Run:
     summary = folder.summary() or {}
     return Run(
-        summary, folder.rows(), folder.path, lambda: folder.tree("agent"), lambda: folder.tree("options")
+        summary,
+        folder.rows(),
+        folder.path,
+        lambda: folder.tree("agent"),
+        lambda: folder.tree("options"),
     )
 
 
@@ -95,7 +99,9 @@ def is_finished(spec: Spec, folder: RunFolder) -> bool:
     return bool(summary["finished"]) and budget <= summary["budget"]
 
 
-def _train_here(spec: Spec, checkpoint: bytes | None, folder: RunFolder, listener: Listener) -> None:
+def _train_here(
+    spec: Spec, checkpoint: bytes | None, folder: RunFolder, listener: Listener
+) -> None:
     with Session(spec, checkpoint) as session, _deferred_interrupt() as interrupted:
         del checkpoint
         saved_at, saved_rows, cost = time.monotonic(), len(session.rows), 0.0

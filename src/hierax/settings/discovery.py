@@ -34,7 +34,9 @@ class Discovery(PPO):
         if not self.feature_hidden:
             raise UsageError("feature_hidden needs at least one layer. Try 64 64.")
         if self.num_options % 2:
-            raise UsageError(f"Options come in pairs, so num_options={self.num_options} must be even.")
+            raise UsageError(
+                f"Options come in pairs, so num_options={self.num_options} must be even."
+            )
 
     def controller(self) -> PPO:
         """Equal controllers share their compiled code, whichever method found the options."""
@@ -81,7 +83,13 @@ class SNAC(SuccessorFeatures):
 
     def __post_init__(self) -> None:
         if self.paper:
-            form = {"walk_hold": 1, "curious_walk": False, "plain_actions": False, "reward_option": False, "stop_stalled": False}
+            form = {
+                "walk_hold": 1,
+                "curious_walk": False,
+                "plain_actions": False,
+                "reward_option": False,
+                "stop_stalled": False,
+            }
             for name, value in form.items():
                 if getattr(self, name) == getattr(type(self), name):
                     object.__setattr__(self, name, value)

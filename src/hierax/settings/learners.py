@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from hierax.errors import UsageError
-from hierax.settings.base import Count, Discount, Method, Natural, NonNegative, Positive, Range, Share
+from hierax.settings.base import (
+    Count,
+    Discount,
+    Method,
+    Natural,
+    NonNegative,
+    Positive,
+    Range,
+    Share,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

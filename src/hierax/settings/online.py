@@ -95,13 +95,13 @@ class Landmarks(Method):
     """The most landmarks that become options."""
     network_fallback: bool = True
     """Start a Q-network where cells do not fit."""
-    hidden: tuple[Count, ...] = (64, 64)
+    hidden: tuple[Count, ...] = (128, 128)
     """Widths of its hidden layers."""
     learning_rate: Positive = 1e-3
     """Its Adam step."""
     steps_per_update: Positive = 4.0
     """Environment steps for each of its gradient steps."""
-    n_step: Count = 6
+    n_step: Count = 8
     """Steps whose rewards its targets sum."""
     gamma: Discount = 0.99
     """Its discount. The graph's follows the length of an episode."""

@@ -39,7 +39,9 @@ def starting_settings(
         resumes = record is not None and record["method"] == kind.name
         method = kind().changed(record["method_settings"] if record and resumes else {})
     elif not isinstance(method, Method):
-        raise UsageError(f"A method is a name or a settings object such as hierax.PPO(), not {method!r}.")
+        raise UsageError(
+            f"A method is a name or a settings object such as hierax.PPO(), not {method!r}."
+        )
     return method, RunSettings().changed(record["run_settings"] if record else {})
 
 
