@@ -24,7 +24,11 @@ def hierax_process(*arguments, **options):
 
 
 def test_help_and_import_load_no_jax():
-    program = "import sys, hierax.cli\ntry: hierax.cli.main(['train', '--method', 'snac', '--help'])\nfinally: print('jax' in sys.modules)"
+    program = (
+        "import sys, hierax.cli\n"
+        "try: hierax.cli.main(['train', '--method', 'snac', '--help'])\n"
+        "finally: print('jax' in sys.modules)"
+    )
     output = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout

@@ -98,7 +98,7 @@ def _describe(node: Any, name: str, arrays: dict[str, Any]) -> Any:
         return {type(node).__name__: list(children(enumerate(node)).values())}
     if type(node).__name__ not in _CLASSES:
         raise TypeError(f"Cannot save the {type(node).__name__} at {name}: mark it with @stored.")
-    names = node._fields if isinstance(node, tuple) else [f.name for f in dataclasses.fields(node)]
+    names = getattr(node, "_fields", None) or [f.name for f in dataclasses.fields(node)]
     fields = children((field, getattr(node, field)) for field in names)
     return {"class": type(node).__name__, "fields": fields}
 

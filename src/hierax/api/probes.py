@@ -70,12 +70,9 @@ def bunching(seeds: Iterable[int]) -> Probe:
         shown = np.isin(
             arrivals, [row * 22 + column for row in (14, 15, 16) for column in (4, 5, 6)]
         )
-        panel.scatter(
-            *flattened(psi[shown]).T,
-            40,
-            np.unique(arrivals[shown], return_inverse=True)[1],
-            cmap="cividis",
-        )
+        x, y = flattened(psi[shown]).T
+        colours = np.unique(arrivals[shown], return_inverse=True)[1]
+        panel.scatter(x, y, s=40, c=colours, cmap="cividis")
     return table, [
         Section(
             "psi(s, a)",

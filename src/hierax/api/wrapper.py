@@ -12,7 +12,9 @@ from hierax.experience.options import Executor
 from hierax.experience.policy import Transition
 from hierax.runs.agent import OptionSet
 
-_offered, _act, _observe = map(jax.jit, (Executor.offered, Executor.act, Executor.observe))
+_offered = jax.jit(Executor.offered)
+_act = jax.jit(Executor.act)
+_observe = jax.jit(Executor.observe)
 
 
 class OptionsAsActions(
@@ -21,9 +23,8 @@ class OptionsAsActions(
     """Each action runs an option to its end: first the options' slots, then the plain actions.
 
     The reward is the sum within the option, discounted only with `discount_rewards`. `info` gains
-    `option_length`, `discount` (`gamma` to that power) and `action_mask`.
-    An option that is asked for where it cannot
-    start still takes one step.
+    `option_length`, `discount` (`gamma` to that power) and `action_mask`. An option that is asked
+    for where it cannot start still takes one step.
     """
 
     def __init__(

@@ -74,7 +74,7 @@ def parse_with[T](
         hints = typing.get_type_hints(type(start), include_extras=True)
         # A setting that several methods have is one flag.
         repeats = [
-            (name, tyro.conf.Suppress[hints[name]], getattr(start, name))
+            (name, Annotated[hints[name], tyro.conf.Suppress], getattr(start, name))
             for name in taken & {*start.names()}
         ]
         group = (

@@ -22,6 +22,7 @@ class Simulator:
         self._workers = settings.env_workers
         self._spare: list[gymnasium.Env] = []
         self._opened: list[Copies] = []
+        limit: int | None
         if self.world is not None:
             self.layout, limit = self.world.layout, self.world.time_limit
         else:

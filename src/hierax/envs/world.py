@@ -1,9 +1,8 @@
 """A built-in world is a set of pure JAX functions over a batch of copies."""
 
 import abc
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,12 +44,20 @@ class World(Module):
     Each function gets its own block of columns: `draws` says how many each of them needs.
     """
 
-    layout: eqx.AbstractVar[Layout]
-    time_limit: eqx.AbstractVar[int]
-    floor: eqx.AbstractVar[Tensor]
-    """(rows, columns): the cells that the agent can reach."""
-    arrows: eqx.AbstractClassVar[tuple[tuple[int, int], ...]]
+    arrows: ClassVar[tuple[tuple[int, int], ...]]
     """Each action's (row, column) move."""
+
+    if TYPE_CHECKING:  # fields of each subclass
+
+        @property
+        def layout(self) -> Layout: ...
+
+        @property
+        def time_limit(self) -> int: ...
+
+        @property
+        def floor(self) -> Tensor:
+            """(rows, columns): the cells that the agent can reach."""
 
     @property
     @abc.abstractmethod

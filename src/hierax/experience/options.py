@@ -1,9 +1,8 @@
 """Options, and the one executor that runs them for controllers, agents and wrappers."""
 
 import abc
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,8 +17,11 @@ from hierax.storage import stored
 class Options(Module):
     """A fixed number of slots, each a way of acting. Every function takes a batch."""
 
-    max_length: eqx.AbstractVar[int]
-    """Steps after which any of them is stopped."""
+    if TYPE_CHECKING:  # a field of each subclass
+
+        @property
+        def max_length(self) -> int:
+            """Steps after which any of them is stopped."""
 
     @property
     @abc.abstractmethod
@@ -162,7 +164,7 @@ def decisions(
     Their actions are slots, and their masks say which slots were offered.
     """
 
-    def extend(pending: Pending, row: tuple[Observation, Tensor, Tensor, Tensor]) -> tuple:
+    def extend(pending: Pending, row: Any) -> tuple[Pending, Pending]:
         observation, first, reward, began = row
         fresh = Pending(
             observation, first, jnp.zeros_like(reward), jnp.zeros_like(pending.duration)

@@ -39,7 +39,10 @@ class Replay(Module):
         _check_fits(rows, row_bytes)
         return cls(
             jax.tree.map(lambda leaf: np.zeros((rows, *leaf.shape[1:]), leaf.dtype), blank),
-            *(np.zeros(rows, kind) for kind in (np.int32, np.float32, np.int32, bool)),
+            action=np.zeros(rows, np.int32),
+            reward=np.zeros(rows, np.float32),
+            duration=np.zeros(rows, np.int32),
+            terminated=np.zeros(rows, bool),
             newest=np.full(copies, -1, np.int32),
         )
 

@@ -103,7 +103,7 @@ def candidate_lenses(blind: Lens, seen: Sightings) -> Lenses:
     ignored = _only_noise(before, after) | _is_clock(change)
     ignored[len(centre) - _PIXEL_WIDTH * len(blind.pixels) :] = False
     weights = [
-        not _noisy_category(*column, seen.action) for column in seen.codes.transpose(2, 0, 1)
+        not _noisy_category(old, new, seen.action) for old, new in seen.codes.transpose(2, 0, 1)
     ]
     if ignored.all() and not any(weights):  # something has to be looked at
         ignored[:], weights = False, [True] * len(weights)

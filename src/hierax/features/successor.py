@@ -42,7 +42,7 @@ class Successor(Module):
         """psi_V(s): the mean over actions."""
         return self._mapped(lambda psi: psi.mean(-1))
 
-    def along(self, directions: Float[Array, "option feature"]) -> Network:
+    def along(self, directions: Float[np.ndarray, "option feature"]) -> Network:
         """psi(s, a) . w for each direction w, as a Q-network with one head an option."""
 
         def project(psi: Tensor) -> Tensor:

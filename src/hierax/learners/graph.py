@@ -1,6 +1,6 @@
 """A counted model: what each action in each cell has led to."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -66,8 +66,8 @@ class Graph:
         by_count = edges[np.argsort(edges[:, 3], kind="stable")]
         likely[by_count[:, 0], by_count[:, 1]] = by_count[:, 2]
         tries = np.where((following == cell) & ~terminated, 1 / hold, 1)
-        tables = map(total, (np.ones(len(cell)), tries, reward, terminated))
-        return cls(len(allowed), allowed, *tables, likely, len(edges), edges)  # type: ignore[call-arg]
+        steps, tries, rewards, endings = map(total, (np.ones(len(cell)), tries, reward, terminated))
+        return cls(len(allowed), allowed, steps, tries, rewards, endings, likely, len(edges), edges)
 
     def add_cell(self, allowed: np.ndarray) -> None:
         self.size += 1
@@ -118,15 +118,8 @@ class Graph:
     def guessed(self) -> np.ndarray:
         return ((self.steps == 0) & (self.likely != UNKNOWN) & self.allowed)[: self.size]
 
-    def copy(self) -> Self:
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(
-            **{name: np.array(v) if np.ndim(v) else int(v) for name, v in parts.items()}
-        )  # type: ignore[arg-type]
-
     def as_guesses(self) -> Self:
         """For a new task in the same world: the shape is presumed, and all else is unknown."""
-        tables = (np.zeros(self.steps.shape) for _ in range(4))
-        return type(self)(
-            self.size, self.allowed.copy(), *tables, self.likely.copy(), 0, self.edges[:0].copy()
-        )  # type: ignore[call-arg]
+        steps, tries, rewards, endings = np.zeros((4, *self.steps.shape))
+        allowed, likely, edges = self.allowed.copy(), self.likely.copy(), self.edges[:0].copy()
+        return type(self)(self.size, allowed, steps, tries, rewards, endings, likely, 0, edges)

@@ -134,7 +134,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         return notes
 
     def options(self, state: LandmarksState) -> LandmarkOptions | None:
-        return state.pilot and LandmarkOptions.of(state.pilot.atlas, self.settings.num_options)
+        if state.pilot is None:
+            return None
+        return LandmarkOptions.of(state.pilot.atlas, self.settings.num_options)
 
     def discovery_steps(self, state: LandmarksState) -> int:
         return 0 if self.context.options else self.collector.steps

@@ -130,8 +130,8 @@ def _centres(links: sparse.csr_array, count: int) -> np.ndarray:
     for seed in seeds:
         members = np.flatnonzero(owners == seed)
         rim = members[gaps[members].argmax()]
-        far = distances([rim])[members]
-        opposite = distances([members[far.argmax()]])[members]
+        far = distances([int(rim)])[members]
+        opposite = distances(members[[far.argmax()]])[members]
         middles.append(members[np.maximum(far, opposite).argmin()])
     return np.array(list(dict.fromkeys(middles)), int)
 
@@ -150,7 +150,8 @@ def _doorways(links: sparse.csr_array, count: int) -> np.ndarray:
     degree = both_ways.sum(1)
     # A doorway is narrower than what lies on its sides.
     narrowness = np.maximum(both_ways @ degree / degree - degree, 0)
-    score, chosen = traffic * narrowness, []
+    score = traffic * narrowness
+    chosen: list[int] = []
     while len(chosen) < count and score.max() > 0:
         chosen.append(int(score.argmax()))
         score[np.isfinite(csgraph.dijkstra(both_ways, indices=chosen[-1], limit=3))] = 0

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colors
@@ -15,7 +16,7 @@ from hierax.runs.pictures import Pictures
 
 _MOST_ARROWS = 2000
 _MOST_FRAMES = 300
-_MARKERS = "o*Ds^P"
+_MARKERS: Any = "o*Ds^P"
 _WALL = "#3c3c42"
 
 
@@ -30,7 +31,13 @@ def value_maps(
         if actions is not None and pictures.arrows is not None and len(points) <= _MOST_ARROWS:
             acting = actions[:, column] >= 0
             down, right = 0.6 * pictures.arrows[actions[acting, column]].T
-            style = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1, "width": 0.1}
+            style: Any = {
+                "angles": "xy",
+                "scale_units": "xy",
+                "units": "xy",
+                "scale": 1,
+                "width": 0.1,
+            }
             panel.quiver(*points[acting].T, right, down, pivot="middle", color="white", **style)
     return figure
 
@@ -75,15 +82,8 @@ def structure(pictures: Pictures) -> Figure:
         findings.marks.items(), _MARKERS, COLOURS[2:], strict=False
     ):
         if len(rows):
-            panel.scatter(
-                *points[rows].T,
-                110,
-                colour,
-                marker=marker,
-                edgecolors="black",
-                label=name,
-                zorder=3,
-            )
+            x, y = points[rows].T
+            panel.scatter(x, y, s=110, c=colour, marker=marker, ec="black", label=name, zorder=3)
     if panel.get_legend_handles_labels()[0]:
         panel.set_position((0.02, 0.08, 0.96, 0.9))
         figure.legend(loc="lower center", ncols=4, frameon=False)
@@ -128,12 +128,13 @@ def _aspect(pictures: Pictures) -> float:
     return 0.8 if pictures.floor is None else pictures.floor.shape[0] / pictures.floor.shape[1]
 
 
-def _shade(panel: Axes, pictures: Pictures, values: np.ndarray, **style: object) -> None:
+def _shade(panel: Axes, pictures: Pictures, values: np.ndarray, **style: Any) -> None:
     if pictures.floor is None:
-        panel.scatter(*_points(pictures).T, 9, values, linewidths=0, rasterized=True, **style)  # type: ignore[arg-type]
+        x, y = _points(pictures).T
+        panel.scatter(x, y, s=9, c=values, linewidths=0, rasterized=True, **style)
         return
     if not panel.images:
         panel.imshow(pictures.floor, cmap=colors.ListedColormap([_WALL, "white"]), vmin=0, vmax=1)
     grid = np.full(pictures.floor.shape, np.nan)
     grid[pictures.floor] = values
-    panel.imshow(grid, interpolation="nearest", **style)  # type: ignore[arg-type]
+    panel.imshow(grid, interpolation="nearest", **style)

@@ -134,7 +134,7 @@ class Comparison:
                         _interval([s[key] for s in done if s[key] is not None])
                         for key in ("success_rate", "mean_return")
                     ),
-                    f"{arrivals.count} of {len(seeds)}",
+                    f"{arrivals.arrived} of {len(seeds)}",
                     _count(arrivals.median),
                     _count(self.arrivals(seeds, "episodes").median),
                     f"{np.median([s['wall_seconds'] for s in done]):.1f}" if done else "-",

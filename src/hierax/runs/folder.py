@@ -85,7 +85,7 @@ class RunFolder:
             try:
                 storage.loads(data, str(path))
             except storage.DamagedFile as error:
-                damaged.append((path, error))
+                damaged.append((path, str(error)))
                 continue
             for broken, reason in damaged:
                 log.warning("%s Resuming from %s.", reason, path.name)

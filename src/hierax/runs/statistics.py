@@ -31,7 +31,7 @@ def first_reaching(
 
 
 class Arrivals(NamedTuple):
-    count: int
+    arrived: int
     median: float
     """Finite only if more than half of the seeds arrive."""
     mean_bound: float
