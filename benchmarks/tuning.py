@@ -18,7 +18,7 @@ GRIDS = {
     "successor-options": LENGTHS,
     "laplacian": LENGTHS,
     "covering": LENGTHS,
-    "diayn": LENGTHS,
+    "diayn": {"skill_entropy": [0.1, 0.3, 1], "option_share": [0.05, 0.15]},
     "dqn": EXPLORING,
     "dceo": EXPLORING,
 }

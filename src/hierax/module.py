@@ -21,6 +21,9 @@ class Module(eqx.Module):
         super().__init_subclass__(**kwargs)
         stored(cls)
 
+    # Equinox builds a pytree for each method that is looked up, which costs more than a step.
+    __getattribute__ = object.__getattribute__
+
 
 def static(**kwargs: Any) -> Any:
     """A field that is fixed at compile time."""

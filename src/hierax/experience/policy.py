@@ -83,11 +83,14 @@ class Stepper(NamedTuple):
     def of(cls, policy: Policy) -> "Stepper":
         if not isinstance(policy, Module):
             return cls(policy.act, policy.observe)
-        # Flattening a tree of modules costs more than a small network, so it is done once.
-        leaves, structure = jax.tree.flatten(policy)
-        leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
-        act, observe = (_compiled(structure, method) for method in cls._fields)
-        return cls(functools.partial(act, leaves), functools.partial(observe, leaves))
+        return cls(compiled(policy, "act"), compiled(policy, "observe"))
+
+
+def compiled(module: Module, method: str) -> Callable[..., Any]:
+    """For many small calls: flattening a tree costs more than a small network, so it is done once."""
+    leaves, structure = jax.tree.flatten(module)
+    leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
+    return functools.partial(_compiled(structure, method), leaves)
 
 
 @functools.lru_cache(maxsize=64)

@@ -36,9 +36,20 @@ class Cells:
 
     def __post_init__(self) -> None:
         self._tree = KDTree(self.centres[: self.indexed]) if self.indexed else None
+        self._repeats: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
     def nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's nearest cell, and how far that is."""
+        if self.kind != "exact" or len(points) > 1:
+            return self._search(points)
+        if found := self._repeats.get(points.tobytes()):
+            return found
+        found = self._search(points)
+        if found[1][0] < self.radius / 2:  # so that no later cell can be nearer
+            self._repeats[points.tobytes()] = found
+        return found
+
+    def _search(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._tree is not None and self.indexed == self.size:
             return self._tree.query(points)[::-1]
         gaps = cdist(points, self.centres[self.indexed : self.size])
@@ -100,10 +111,14 @@ def _separated(points: np.ndarray, radius: float) -> list[int]:
     return chosen
 
 
-def draw_cells(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Cells, np.ndarray]:
+def draw_cells(
+    lenses: Lenses, seen: Sightings, steps_per_cell: float, most: int
+) -> tuple[Cells, np.ndarray]:
     """The cells that suit these steps best, and the (before or after, step) cell of each."""
     lens, kind, radius = _choose(lenses, seen, steps_per_cell)
     centres, labels = _cover_steps(seen.through(lens), radius, kind == "lattice")
+    if len(centres) > most:
+        centres, labels = centres[:most], KDTree(centres[:most]).query(centres)[1][labels]
     members = np.bincount(labels[1], minlength=len(centres)) + 1
     cells = Cells(lens, kind, radius, len(centres), centres.astype(np.float64), members)
     cells.index()

@@ -23,6 +23,8 @@ class Plan(NamedTuple):
     """(cell,): above 0 where the plan leads to something."""
     work: float
     """Edges that were touched, so that callers can ration planning the same way on any machine."""
+    cost: float = 0.0
+    """The usual reward of a step, where that is negative. Values count from paying it for ever."""
 
 
 def solve(
@@ -84,7 +86,7 @@ def plan_to_win(graph: Graph, gamma: float, guesses: bool = False) -> Plan:
     gains[np.abs(gains) < 1e-6 * abs(cost)] = 0
     gains = np.where(allowed, gains, -np.inf)
     q, work = solve(graph.transitions(guesses), gains, np.full(graph.size, -np.inf), gamma, 1e-6)
-    return _plan(q, work)
+    return _plan(q, work)._replace(cost=float(cost))
 
 
 def plan_to_visit(graph: Graph, worth: np.ndarray, gamma: float) -> Plan:

@@ -89,12 +89,13 @@ class Batch(NamedTuple):
     weight: Tensor
 
 
-def ppo_loss(networks: ActorCritic, batch: Batch, settings: PPO) -> Float[Array, ""]:
+def ppo_loss(networks: ActorCritic, batch: Batch, prior: Tensor, settings: PPO) -> Float[Array, ""]:
     log_policy, values = networks(batch.observation)
     ratio = jnp.exp(pick(log_policy, batch.slot) - batch.log_probability)
     clipped = jnp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
     gain = jnp.minimum(ratio * batch.advantage, clipped * batch.advantage)
-    entropy = -(jnp.exp(log_policy) * log_policy).sum(-1)
+    # Relative to the prior, or many poor options would crowd out the few plain actions.
+    entropy = (jnp.exp(log_policy) * (prior - log_policy)).sum(-1)
     value_error = ((values - batch.target) ** 2).sum(-1)
     return weighted_mean(
         settings.value_weight * value_error - gain - settings.entropy * entropy, batch.weight
@@ -105,6 +106,8 @@ class PPOLearner(Module):
     networks: Adam[ActorCritic]
     scales: Tensor
     """The size of each stream's returns, so that rewards of any magnitude learn alike."""
+    prior: Tensor
+    """The logits of an untrained controller."""
 
     @classmethod
     def create(
@@ -119,9 +122,8 @@ class PPOLearner(Module):
             return built.with_output(Dense(built.layers[-1].weight * factors, bias))
 
         options, share = slots - layout.actions, settings.option_share
-        prior = np.full(
-            options, np.log(share / (1 - share) * layout.actions / max(options, 1)), np.float32
-        )
+        prior = np.zeros(slots, np.float32)
+        prior[:options] = np.log(share / (1 - share) * layout.actions / max(options, 1))
         # Values start at exactly 0, so that nothing is learned from noise before the first reward.
         policy, values = (slots, 0.01), (streams, 0.0)
         activation = "relu" if layout.image_shapes else settings.activation
@@ -129,7 +131,7 @@ class PPOLearner(Module):
             networks = ActorCritic(network(policy, values), None)
         else:
             networks = ActorCritic(network(policy), network(values))
-        return cls(Adam.start(networks), np.zeros(streams, np.float32))
+        return cls(Adam.start(networks), np.zeros(streams, np.float32), prior)
 
     def chooser(self, greedy: bool = False) -> Softmax:
         return Softmax(self.networks.model.actor, greedy)
@@ -182,12 +184,14 @@ class PPOLearner(Module):
         def learn(networks: Adam[ActorCritic], rows: Tensor) -> tuple[Adam[ActorCritic], None]:
             minibatch = take(batch, rows)
             return networks.descend(
-                lambda model: ppo_loss(model, minibatch, settings), rate, settings.max_grad_norm
+                lambda model: ppo_loss(model, minibatch, self.prior, settings),
+                rate,
+                settings.max_grad_norm,
             ), None
 
         networks = self.networks.holding(model.rescaled(self.scales / unit))
         order = minibatches(key, len(weight), settings.minibatches, settings.epochs)
-        return type(self)(jax.lax.scan(learn, networks, order)[0], scales)
+        return type(self)(jax.lax.scan(learn, networks, order)[0], scales, self.prior)
 
 
 def minibatches(key: Tensor, rows: int, count: int, epochs: int) -> Tensor:

@@ -4,6 +4,7 @@ Where cells do not fit the world, the Q-learner learns from the same steps and m
 """
 
 import functools
+import os
 from dataclasses import dataclass, field, replace
 
 import jax
@@ -17,6 +18,7 @@ from hierax.experience.walk import HeldActions
 from hierax.features.lens import Lens
 from hierax.learners.explorer import action_worth
 from hierax.learners.planning import plan_to_win, tried_first
+from hierax.learners.restless import Restless, without_circles
 from hierax.methods import landmark_findings
 from hierax.methods.dqn import DQNRecipe, DQNState
 from hierax.methods.pilot import Actor, Pilot
@@ -32,6 +34,8 @@ from hierax.storage import stored
 _ROUND = 50
 _REDRAW_GROWTH = 1.5
 _TAKEOVER_STEPS = 5000
+_TRIAL_STEPS = 4000
+"""Before this, a plan that fails may only be short of data."""
 
 
 @stored
@@ -45,11 +49,17 @@ class LandmarksState:
     saw_ending: bool = False
     network: DQNState | None = None
     reason: str = ""
-    """Why the network was started."""
+    """Why the network is learning. Empty while cells fit."""
     backlog: list[Transition] = field(default_factory=list)
     """Steps that the network has yet to see."""
-    retired: bool = False
-    """Whether the network has taken over for good, so that the graph no longer grows."""
+    episode: list[Transition] = field(default_factory=list)
+    """The steps of the one in progress."""
+    shortcuts: list[Transition] = field(default_factory=list)
+    """Rewarded episodes without their circles, which the network has yet to see."""
+
+    @property
+    def retired(self) -> bool:
+        return self.pilot is not None and not self.pilot.counting
 
 
 class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
@@ -71,18 +81,13 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         return state
 
     def advance(self, state: LandmarksState, steps: int) -> LandmarksState:
-        if state.retired and state.network:
-            state.network = self._dqn.advance(state.network, steps)
-            return state
         pilot = state.pilot
         if pilot and self.collector.between_episodes:
             state.referee.record(pilot.flight, self._shares(state))
             self._reconsider(state, pilot)
-            if state.retired:
-                return state
             pilot.begin(state.referee.next_actor(self._shares(state)))
-        if pilot:
-            pilot.network = state.network and state.network.learner.chooser(self.settings.epsilon)
+        if pilot and state.network:
+            pilot.network = Restless(state.network.learner.q.network, self.settings.epsilon)
         moves, _ = self.collector.collect(
             pilot or HeldActions(), min(steps, _ROUND), one_episode=True
         )
@@ -95,8 +100,10 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if state.pilot is None:
             return HeldActions()
         cells, graph = state.pilot.atlas.cells, state.pilot.atlas.graph
-        if state.network and (state.retired or state.referee.network_leads()):
-            return Navigator(cells, graph, np.zeros(0, bool), state.network.learner.chooser(0))
+        if state.network and (state.retired or state.referee.network_steps):
+            return Navigator(
+                cells, graph, np.zeros(0, bool), Restless(state.network.learner.q.target)
+            )
         plan = tried_first(graph, functools.partial(plan_to_win, graph, state.pilot.gamma))
         return Navigator(cells, graph, plan.best)
 
@@ -111,7 +118,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
                 if not self.context.discover_only
                 else "graph explores"
             )
-        return "graph plans (it beats the network)" if state.network else "graph plans (cells fit)"
+        return "graph plans (it beats the network)" if state.reason else "graph plans (cells fit)"
 
     def notes(self, state: LandmarksState) -> list[str]:
         if state.pilot is None:
@@ -122,7 +129,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             notes.append(
                 f"{changed:,} moves led somewhere other than in the given graph, and were relearned."
             )
-        if state.network:
+        if state.reason:
             acting = (
                 "It plays better, so it acts"
                 if self.phase(state).startswith("network")
@@ -141,9 +148,6 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
     def discovery_steps(self, state: LandmarksState) -> int:
         return 0 if self.context.options else self.collector.steps
 
-    def round_steps(self, state: LandmarksState) -> int:
-        return self._dqn.settings.rollout if state.retired else 1
-
     def findings(self, state: LandmarksState, cells: Observation | None) -> Findings:
         if state.pilot is None:
             return Findings()
@@ -161,12 +165,15 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         """Of the steps to come."""
         if state.pilot is None or not self._has_signal(state):
             return {"explorer": 1.0}
-        if state.network is None:
+        if not state.reason:
             graph = state.pilot.atlas.graph
             untried = action_worth(graph, slice(graph.size)).max(1) > 0.25
             # Nothing can be tried in a cell where episodes only end.
-            planning = 0.15 if (untried & graph.steps[: graph.size].any(1)).mean() > 0.02 else 0.5
+            explored = (untried & graph.steps[: graph.size].any(1)).mean() <= 0.02
+            planning = 0.5 if explored or len(state.referee.returns["plan"]) < 4 else 0.15
             return {"plan": planning, "explorer": 1 - planning}
+        if state.retired:
+            return {"network": 1.0}
         if state.referee.network_steps:
             return {"network": 0.85, "plan": 0.1, "explorer": 0.05}
         if state.referee.lead() < -2:
@@ -182,7 +189,8 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         )
         state.saw_ending |= bool(steps.terminated.any())
         state.history.add(steps)
-        if state.network:
+        self._find_shortcut(state, steps)
+        if state.reason:
             self._teach(state, steps)
         if self.context.options or not state.history.complete:
             return
@@ -195,7 +203,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             due = surprised or taken >= _REDRAW_GROWTH * state.drawn_at
         if due:
             blind = state.pilot.atlas.cells.lens if state.pilot else Lens.blind(self.layout)
-            atlas = Atlas.drawn(blind, state.history.all(), settings.steps_per_cell)
+            atlas = Atlas.drawn(
+                blind, state.history.all(), settings.steps_per_cell, settings.max_cells
+            )
             state.pilot = state.pilot or Pilot(
                 atlas,
                 settings.max_cells,
@@ -206,32 +216,44 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             self.collector.change_policy()
 
     def _reconsider(self, state: LandmarksState, pilot: Pilot) -> None:
-        """Start the network when the graph is in doubt, and retire the graph when it is beaten."""
-        if state.network:
-            state.retired = state.referee.network_steps >= max(
-                _TAKEOVER_STEPS, self.collector.steps // 3
-            )
-            if state.retired:
-                state.history, state.backlog = History(complete=False), []
-                self.collector.change_policy()
+        """Run the network while the graph is in doubt, and retire the graph when it is beaten."""
+        if state.retired or not (self.settings.network_fallback and self._has_signal(state)):
             return
-        if not (self.settings.network_fallback and self._has_signal(state)):
-            return
-        if pilot.atlas.cells.kind == "continuous":
-            state.reason = "the state is continuous"
-        elif pilot.atlas.cells.size >= self.settings.max_cells:
-            state.reason = "the graph is full"
-        elif state.referee.plan_is_lost():
-            state.reason = "cells do not predict what comes next"
-        if state.reason:
+        if state.referee.network_steps >= max(_TAKEOVER_STEPS, self.collector.steps // 3):
+            pilot.counting, state.history = False, History(complete=False)
+        if not state.referee.network_steps:
+            state.reason = self._doubt(state, pilot)
+        if state.reason and state.network is None:
             state.network = self._dqn.init()
             if state.history.chunks:
                 self._teach(state, state.history.all())
 
+    def _doubt(self, state: LandmarksState, pilot: Pilot) -> str:
+        if pilot.atlas.cells.kind == "continuous":
+            return "the state is continuous"
+        if pilot.atlas.cells.size >= self.settings.max_cells:
+            return "the graph is full"
+        if self.collector.steps >= _TRIAL_STEPS and state.referee.plan_is_lost():
+            return "cells do not predict what comes next"
+        return ""
+
+    def _find_shortcut(self, state: LandmarksState, steps: Transition) -> None:
+        state.episode.append(steps)
+        if not steps.ended[-1]:
+            return
+        episode, state.episode = joined(state.episode), []
+        if episode.reward[-1] > np.median(episode.reward):
+            shortcut = without_circles(episode)
+            if 2 * len(shortcut.action) < len(episode.action):
+                state.shortcuts = [*state.shortcuts, shortcut][-100:]
+
     def _teach(self, state: LandmarksState, steps: Transition) -> None:
         """Hand the steps to the Q-learner, in rollouts of the one length that it is compiled for."""
         assert state.network is not None
-        backlog, length = joined([*state.backlog, steps]), self._dqn.settings.rollout
+        fresh = [*state.backlog, steps]
+        if steps.ended[-1]:
+            fresh, state.shortcuts = fresh + state.shortcuts * int(os.environ.get("SC", 4)), []
+        backlog, length = joined(fresh), self._dqn.settings.rollout
         whole = len(backlog.action) // length * length
         for start in range(0, whole, length):
             moves = take(backlog, (slice(start, start + length), None))

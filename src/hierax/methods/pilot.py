@@ -9,9 +9,8 @@ from hierax.envs.layout import Observation
 from hierax.experience.policy import Transition
 from hierax.learners.explorer import WORK_PER_STEP, Explorer, choose
 from hierax.learners.planning import Plan, plan_to_win
-from hierax.learners.qlearning import EpsilonGreedy
+from hierax.learners.restless import Restless, Tries
 from hierax.options.atlas import Atlas
-from hierax.options.navigator import network_choice
 from hierax.storage import stored
 
 type Actor = Literal["explorer", "plan", "network"]
@@ -31,6 +30,10 @@ class Flight:
     total: float = 0.0
     unforeseen: int = 0
     ended: bool = False
+    timed_out: bool = False
+    promised: float = 0.0
+    """The plan's value at the start, or 0 if it made no promise that it could be held to."""
+    delivered: float = 0.0
 
 
 @stored
@@ -43,7 +46,10 @@ class Pilot:
     explorer: Explorer = field(default_factory=Explorer)
     flight: Flight = field(default_factory=Flight)
     plan: Plan | None = None
-    network: EpsilonGreedy | None = None
+    network: Restless | None = None
+    tries: list[Tries] = field(default_factory=list)
+    counting: bool = True
+    """False once the network has taken over for good, so that the graph no longer grows."""
     horizon: int = _SHORTEST_HORIZON
     """The longest episode so far."""
     action: int = 0
@@ -56,7 +62,7 @@ class Pilot:
         return 1 - 1 / self.horizon
 
     def begin(self, actor: Actor) -> None:
-        self.flight = Flight(actor)
+        self.flight, self.tries = Flight(actor), [{}]
         self.explorer.restart()
         if actor == "plan":
             self._replan()
@@ -69,11 +75,11 @@ class Pilot:
         return _NO_CELL
 
     def act(self, cell: int, observation: Observation, noise: np.ndarray) -> tuple[int, np.ndarray]:
-        if cell == _NO_CELL:
+        if cell == _NO_CELL and self.counting:
             cell, self.held = self.atlas.locate(observation, self.most_cells), 0
         mask, (draw, chance, *_) = observation.mask[0], noise[0].tolist()
-        if self.flight.actor == "network":
-            self.action = np.asarray(network_choice(self.network, observation, noise)).item()
+        if self.network and self.flight.actor == "network":
+            self.action = self.network.act(self.tries, observation, noise)[1].item()
         elif self.flight.actor == "plan" and (planned := self._planned(cell, mask)) is not None:
             self.action = choose(planned, draw)
         elif not (self.held % self.atlas.hold and mask[self.action]):
@@ -87,9 +93,22 @@ class Pilot:
         return cell, np.array([self.action])
 
     def observe(self, cell: int, step: Transition) -> tuple[int, None]:
-        atlas, flight = self.atlas, self.flight
-        following = atlas.locate(step.arrived, self.most_cells)
-        reward, terminated = step.reward.item(), step.terminated.item()
+        flight, reward, terminated = self.flight, step.reward.item(), step.terminated.item()
+        if self.network and flight.actor == "network":
+            self.tries, _ = self.network.observe(self.tries, step)
+        flight.timed_out = step.truncated.item()
+        flight.ended = terminated or flight.timed_out
+        if self.counting:
+            before, cell = cell, self._count(cell, step.arrived, reward, terminated)
+            self._account(before, cell, reward, terminated)
+        flight.steps += 1
+        flight.total += reward
+        self.horizon = max(self.horizon, flight.steps)
+        return _NO_CELL if flight.ended else cell, None
+
+    def _count(self, cell: int, arrived: Observation, reward: float, terminated: bool) -> int:
+        atlas = self.atlas
+        following = atlas.locate(arrived, self.most_cells)
         pair = cell, self.action
         guess = -1 if atlas.graph.steps[pair] else atlas.graph.likely[pair]
         foreseen = atlas.graph.count(*pair, following, reward, terminated, atlas.hold)
@@ -98,12 +117,23 @@ class Pilot:
             self.plan, self.explorer.travelling = None, False
         self.explorer.credit += WORK_PER_STEP
         self.held = self.held + 1 if following == cell else 0
-        flight.steps += 1
-        flight.total += reward
-        flight.unforeseen += not foreseen
-        flight.ended = terminated or step.truncated.item()
-        self.horizon = max(self.horizon, flight.steps)
-        return _NO_CELL if flight.ended else following, None
+        self.flight.unforeseen += not foreseen
+        return following
+
+    def _account(self, cell: int, following: int, reward: float, terminated: bool) -> None:
+        """Set what the episode earns beside what the plan said that it would, in the plan's units."""
+        flight, plan, gamma = self.flight, self.plan, self.gamma
+        if flight.actor != "plan" or plan is None:
+            flight.promised = 0.0
+            return
+        if not flight.steps and cell < len(plan.values):
+            flight.promised = max(float(plan.values[cell]), 0.0)
+        gain = reward - plan.cost
+        if terminated:
+            gain -= gamma * plan.cost / (1 - gamma)
+        elif flight.ended and following < len(plan.values):
+            gain += gamma * float(plan.values[following])
+        flight.delivered += gamma**flight.steps * gain
 
     def _planned(self, cell: int, mask: np.ndarray) -> np.ndarray | None:
         """The plan's actions here. Where it knows no way, the explorer acts."""

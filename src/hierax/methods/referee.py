@@ -9,6 +9,7 @@ from hierax.storage import stored
 
 _REMEMBERED = 100
 _FEWEST = 4
+_KEPT_SHARE = 0.75
 
 
 @stored
@@ -17,6 +18,8 @@ class Referee:
     returns: dict[str, list[float]] = field(default_factory=lambda: {"plan": [], "network": []})
     lost: list[bool] = field(default_factory=list)
     """For the plan's recent episodes: whether many steps went unforeseen."""
+    kept: list[float] = field(default_factory=list)
+    """For the same: the share of its promise that it delivered. 0 if it found no way in time."""
     owed: dict[str, float] = field(
         default_factory=lambda: dict.fromkeys(("explorer", "plan", "network"), 0.0)
     )
@@ -31,13 +34,23 @@ class Referee:
             self.returns[flight.actor] = [*self.returns[flight.actor], flight.total][-_REMEMBERED:]
         if flight.ended and flight.actor == "plan":
             self.lost = [*self.lost, flight.unforeseen > 0.15 * flight.steps + 1][-_FEWEST:]
+            if flight.promised or flight.timed_out:
+                kept = flight.delivered / flight.promised if flight.promised else 0.0
+                self.kept = [*self.kept, kept][-3 * _FEWEST :]
         self.network_steps = (self.network_steps + flight.steps) * self.network_leads()
 
     def next_actor(self, shares: dict[Actor, float]) -> Actor:
         return max(shares, key=self.owed.__getitem__)
 
     def plan_is_lost(self) -> bool:
-        return 2 * sum(self.lost) > _FEWEST
+        """Whether cells mislead it: steps surprise it, or it delivers far less than it promises."""
+        return 2 * sum(self.lost) > _FEWEST or self.plan_falls_short()
+
+    def plan_falls_short(self) -> bool:
+        if len(self.kept) < _FEWEST:
+            return False
+        error = np.std(self.kept) / np.sqrt(len(self.kept) - 1)
+        return bool(np.mean(self.kept) + 2 * error < _KEPT_SHARE)
 
     def network_leads(self) -> bool:
         """A tie goes to the plan, unless it is lost: then the burden of proof is on it."""

@@ -26,11 +26,11 @@ class Atlas:
     quiet_range: np.ndarray
 
     @classmethod
-    def drawn(cls, blind: Lens, steps: Transition, steps_per_cell: float) -> Self:
+    def drawn(cls, blind: Lens, steps: Transition, steps_per_cell: float, most_cells: int) -> Self:
         """Choose the metric and the resolution afresh, and count every stored step under them."""
         seen = Sightings.of(blind, steps)
         lenses = candidate_lenses(blind, seen)
-        cells, (before, after) = draw_cells(lenses, seen, steps_per_cell)
+        cells, (before, after) = draw_cells(lenses, seen, steps_per_cell, most_cells)
         allowed = np.zeros((cells.size, steps.arrived.mask.shape[1]), bool)
         np.logical_or.at(allowed, before, steps.observation.mask)
         np.logical_or.at(allowed, after, steps.arrived.mask)

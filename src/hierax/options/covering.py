@@ -26,8 +26,9 @@ class CoveringOptions(Options):
 
     @classmethod
     def empty(cls, potentials: Network, controller: Network, rounds: int, max_length: int) -> Self:
-        stacks = jax.tree.map(lambda leaf: np.stack([leaf] * rounds), (potentials, controller))
-        return cls(*stacks, np.full((rounds, 2), -np.inf, np.float32), max_length)
+        pair = potentials, controller
+        potentials, controllers = jax.tree.map(lambda leaf: np.stack([leaf] * rounds), pair)
+        return cls(potentials, controllers, np.full((rounds, 2), -np.inf, np.float32), max_length)
 
     def with_pair(
         self, index: int, potentials: Network, controller: Network, thresholds: np.ndarray

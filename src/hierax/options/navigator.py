@@ -1,9 +1,8 @@
 """The agent that `landmarks` saves."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-import jax
 import numpy as np
 
 from hierax.envs.layout import Observation
@@ -12,14 +11,13 @@ from hierax.experience.policy import Transition
 from hierax.features.cells import Cells
 from hierax.learners.graph import Graph
 from hierax.learners.planning import plan_to_reach
-from hierax.learners.qlearning import SAMPLING_EPSILON, EpsilonGreedy
+from hierax.learners.qlearning import SAMPLING_EPSILON
+from hierax.learners.restless import Restless
 from hierax.storage import stored
 
 REACHING_GAMMA = 0.995
 _PATIENCE = 12
 """Steps in one cell after which the plan is taken to be stuck."""
-
-network_choice = jax.jit(EpsilonGreedy.__call__)
 
 
 @stored
@@ -31,18 +29,18 @@ class Navigator:
     graph: Graph
     best: np.ndarray
     """(cell, action). Ties are broken at random."""
-    network: EpsilonGreedy | None = None
+    network: Restless | None = None
     epsilon: float = 0.0
 
-    def start(self, copies: int) -> np.ndarray:
+    def start(self, copies: int) -> Any:
         """Each copy's last cell, and its steps there."""
-        return np.full((2, copies), -1)
+        return self.network.start(copies) if self.network else np.full((2, copies), -1)
 
     def act(
-        self, memory: np.ndarray, observation: Observation, noise: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+        self, memory: Any, observation: Observation, noise: np.ndarray
+    ) -> tuple[Any, np.ndarray]:
         if self.network is not None:
-            return memory, network_choice(self.network, observation, noise)
+            return self.network.act(memory, observation, noise)
         cell, gap = self.cells.nearest(self.cells.lens(observation))
         stay = (memory[1] + 1) * (cell == memory[0])
         # Far from every cell, the nearest one's plan is only a hint.
@@ -52,7 +50,9 @@ class Navigator:
         candidates = np.where(planned.any(1, keepdims=True), planned, observation.mask).cumsum(1)
         return np.stack([cell, stay]), (candidates > noise[:, :1] * candidates[:, -1:]).argmax(1)
 
-    def observe(self, memory: np.ndarray, step: Transition) -> tuple[np.ndarray, None]:
+    def observe(self, memory: Any, step: Transition) -> tuple[Any, None]:
+        if self.network is not None:
+            return self.network.observe(memory, step)
         return np.where(step.ended, -1, memory), None
 
     def acting(self, greedy: bool) -> Self:

@@ -25,6 +25,7 @@ Natural = Annotated[int, Range(0, wording="0 or more")]
 Positive = Annotated[float, Range(math.ulp(0), wording="above 0")]
 NonNegative = Annotated[float, Range(0, wording="0 or more")]
 Share = Annotated[float, Range(0, 1, "between 0 and 1")]
+Chance = Annotated[float, Range(0.001, 0.999, "between 0.001 and 0.999")]
 Discount = Annotated[float, Range(0, math.nextafter(1, 0), "at least 0 and below 1")]
 
 

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from hierax.errors import UsageError
-from hierax.settings.base import Count, Discount, Natural, NonNegative, Positive, Range, Share
+from hierax.settings.base import (
+    Chance,
+    Count,
+    Discount,
+    Natural,
+    NonNegative,
+    Positive,
+    Range,
+    Share,
+)
 from hierax.settings.learners import PPO
 
 
@@ -70,6 +79,8 @@ class SNAC(SuccessorFeatures):
     name = "snac"
     recipe = "hierax.methods.snac:SNACRecipe"
 
+    option_share: Chance = 0.15
+    """The chance that an untrained controller picks an option and not a plain action."""
     paper: bool = False
     """The paper's form: a uniform walk, options that run in full, no plain actions, no reward option."""
     reward_option: bool = True
@@ -125,6 +136,11 @@ class SFEigenoptions(Climbing, SuccessorFeatures):
     name = "sf-eigenoptions"
     recipe = "hierax.methods.sf_eigenoptions:SFEigenoptionsRecipe"
 
+    option_length: Count = 4
+    """Steps after which an option stops."""
+    option_share: Chance = 0.15
+    """The chance that an untrained controller picks an option and not a plain action."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class SuccessorOptions(Climbing, SuccessorFeatures):
@@ -132,6 +148,9 @@ class SuccessorOptions(Climbing, SuccessorFeatures):
 
     name = "successor-options"
     recipe = "hierax.methods.successor_options:SuccessorOptionsRecipe"
+
+    option_length: Count = 4
+    """Steps after which an option stops."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,17 +1,17 @@
 """The settings of the flat methods, which also learn to choose among options."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
 from hierax.errors import UsageError
 from hierax.settings.base import (
+    Chance,
     Count,
     Discount,
     Method,
     Natural,
     NonNegative,
     Positive,
-    Range,
     Share,
 )
 
@@ -69,7 +69,7 @@ class PPO(Learner):
     """Gradients are clipped to this length."""
     activation: Literal["tanh", "relu"] = "tanh"
     """Of the hidden layers. Images always use relu."""
-    option_share: Annotated[float, Range(0.001, 0.999, "between 0.001 and 0.999")] = 0.5
+    option_share: Chance = 0.5
     """The chance that an untrained controller picks an option and not a plain action."""
     greedy: bool = False
     """Evaluate and save the most likely choice, not a drawn one."""
@@ -114,7 +114,7 @@ class DQN(Learner):
     """Transitions in each gradient step."""
     learning_rate: Positive = 1e-3
     """Adam's step."""
-    n_step: Count = 5
+    n_step: Count = 3
     """Decisions whose rewards a target sums before it bootstraps."""
     target_rate: Share = 0.02
     """The share of the way that the target network moves after each update."""
@@ -126,5 +126,5 @@ class DQN(Learner):
     """The chance of a random choice, once it has fallen."""
     greedy: bool = True
     """Evaluate and save the best choice, with none of the random ones."""
-    exploration_steps: Count = 10_000
+    exploration_steps: Count = 40_000
     """Steps over which that chance falls from 1."""

@@ -27,6 +27,8 @@ class UnifiedHRL(DQN):
     """Decisions whose rewards a target sums before it bootstraps."""
     epsilon: Share = 0.2
     """The chance of a random subgoal, once it has fallen."""
+    exploration_steps: Count = 10_000
+    """Steps over which the chance of exploring falls from 1."""
     clusters: Count = 4
     """K, the number of centroids."""
     anomalies: Count = 8
@@ -65,6 +67,10 @@ class DCEO(DQN):
     finds_options = True
     takes_options = False
 
+    exploration_steps: Count = 10_000
+    """Steps over which the chance of exploring falls from 1."""
+    n_step: Count = 8
+    """Steps whose rewards a target sums before it bootstraps."""
     eigenvectors: Count = 5
     """Each gives two options."""
     option_chance: Share = 0.9
