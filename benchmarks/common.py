@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 
 RESULTS = Path(os.environ.get("HIERAX_RESULTS", "runs/benchmarks"))
+SEEDS = range(100, 110)
+"""Defaults were tuned on seeds below 100."""
+NOISY = {"observation": "position", "noise": 0.15}
 
 
 def public_map(name):

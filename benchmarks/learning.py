@@ -2,11 +2,9 @@
 
 import sys
 
-from common import RESULTS, public_map
+from common import NOISY, RESULTS, SEEDS, public_map
 
 import hierax
-
-NOISY = {"observation": "position", "noise": 0.15}
 
 
 def returns(threshold, **settings):
@@ -20,9 +18,9 @@ def until(success, every, **settings):
 CARTPOLE = returns(475, success_return=475, stop_at_success=1, eval_every=2000, eval_episodes=20)
 CTF = {"eval_episodes": 500}
 BENCHMARKS = {
-    "four-rooms": ("four-rooms", ["snac", "ppo", "ppo-repeat", "random-options", "landmarks"], 200_000, until(0.9, 2000)),
+    "four-rooms": ("four-rooms", {"snac-paper": hierax.SNAC(paper=True)} | {name: name for name in ("snac", "ppo", "ppo-repeat", "random-options")}, 200_000, until(0.9, 2000)),
     "ctf-ppo": ("ctf", ["ppo"], 1_000_000, until(0.6, 10_000, **CTF)),
-    "ctf-snac": ("ctf", ["snac"], 1_000_000, until(0.55, 20_000, **CTF)),
+    "ctf-snac": ("ctf", ["snac"], 2_000_000, until(0.55, 20_000, **CTF)),
     "ctf-landmarks": ("ctf", ["landmarks"], 150_000, until(0.6, 5000, **CTF)),
     "cartpole": ("CartPole-v1", ["ppo", "dqn", "landmarks"], 100_000, CARTPOLE),
     "key-shown": ("key-lock", ["unified-hrl"], 200_000, until(0.95, 8000, eval_episodes=100)),
@@ -42,7 +40,7 @@ if __name__ == "__main__":
         env, methods, steps, settings = BENCHMARKS[name]
         env = env or public_map(name)
         comparison = hierax.compare(
-            env, methods, range(100, 110), steps=steps, out=RESULTS / name, **settings
+            env, methods, SEEDS, steps=steps, out=RESULTS / name, **settings
         )
         print(f"\n{name}\n{comparison}")
         print("each seed:", [row["steps_to_threshold"] for row in comparison.rows], flush=True)

@@ -1,5 +1,6 @@
 """The base of every JAX value in hierax, and the small helpers that they share."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -73,6 +74,18 @@ def in_batches(function: Callable[[Any], Any], rows: Any, size: int = 2048) -> A
         for start in range(0, count, size)
     ]
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
+
+
+def compiled(module: Module, method: str) -> Callable[..., Any]:
+    """For many small calls: flattening a tree costs more than a small network, so it is done once."""
+    leaves, structure = jax.tree.flatten(module)
+    leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
+    return functools.partial(_compiled(structure, method), leaves)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(structure: Any, method: str) -> Callable[..., Any]:
+    return jax.jit(lambda leaves, *inputs: getattr(structure.unflatten(leaves), method)(*inputs))
 
 
 _call = jax.jit(lambda model, inputs: model(inputs))

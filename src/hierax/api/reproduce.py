@@ -72,7 +72,10 @@ _CURVES = {
         | {"ppo": ("ppo", "2,750")},
         "episodes to 0.9 success", _episodes, 25, 300_000, 0.9, {"eval_every": 5000},
     ),
-    "snac-5": _CTF({"snac": ("snac", "0.38"), "sf-eigenoptions": ("sf-eigenoptions", "0.15"), "ppo": ("ppo", "0.03")}),
+    "snac-5": _CTF(
+        {"snac": ("snac", "0.38"), "sf-eigenoptions": ("sf-eigenoptions", "0.15"), "ppo": ("ppo", "0.03")}
+        | {name: (name, "not run") for name in ("ppo-repeat", "random-options")}
+    ),
     "snac-6": _CTF(
         {
             "snac": (SNAC(paper=True), "0.38"),

@@ -13,7 +13,7 @@ import numpy as np
 from hierax.envs.layout import Layout, Observation, check_finite
 from hierax.envs.world import UNSAID, Outcome, World
 from hierax.errors import EnvironmentFault, UsageError
-from hierax.module import Tensor
+from hierax.module import Tensor, compiled
 
 DEFAULT_STEP_CAP = 10_000
 
@@ -33,7 +33,6 @@ class Copies(Protocol):
 
 
 _begin = jax.jit(World.begin)
-_advance_and_reset = jax.jit(World.advance_and_reset)
 
 
 class WorldCopies:
@@ -44,6 +43,7 @@ class WorldCopies:
         self.count = count
         self.rng = np.random.default_rng(0)
         self.episodes: Any = None
+        self._advance = compiled(self.world, "advance_and_reset")
 
     def reset(self, seeds: Sequence[int]) -> Observation:
         self.rng = np.random.default_rng(seeds)
@@ -52,9 +52,7 @@ class WorldCopies:
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         actions = np.array(actions, np.int32)
-        self.episodes, outcome = _advance_and_reset(
-            self.world, self.episodes, actions, self._noise()
-        )
+        self.episodes, outcome = self._advance(self.episodes, actions, self._noise())
         return jax.tree.map(np.asarray, outcome)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Observation
-from hierax.module import Module, Tensor
+from hierax.module import Module, Tensor, compiled
 from hierax.storage import stored
 
 POLICY_DRAWS = 4
@@ -84,15 +84,3 @@ class Stepper(NamedTuple):
         if not isinstance(policy, Module):
             return cls(policy.act, policy.observe)
         return cls(compiled(policy, "act"), compiled(policy, "observe"))
-
-
-def compiled(module: Module, method: str) -> Callable[..., Any]:
-    """For many small calls: flattening a tree costs more than a small network, so it is done once."""
-    leaves, structure = jax.tree.flatten(module)
-    leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
-    return functools.partial(_compiled(structure, method), leaves)
-
-
-@functools.lru_cache(maxsize=64)
-def _compiled(structure: Any, method: str) -> Callable[..., Any]:
-    return jax.jit(lambda leaves, *inputs: getattr(structure.unflatten(leaves), method)(*inputs))

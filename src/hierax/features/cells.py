@@ -139,7 +139,7 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
         for radius in _LATTICE_RADII
     }
     index, radius = max(scores, key=scores.__getitem__)
-    if scores[index, radius] >= _LATTICE_AGREEMENT:
+    if scores[index, radius] >= _LATTICE_AGREEMENT or _jitters(trial.through(lenses[index])):
         return lenses[index], "lattice", radius  # type: ignore[return-value]
     # Coarse at first and finer as steps pay for it, so that each cell is seen often enough.
     points, radius = seen.through(lenses.balanced)[1], 1.0
@@ -147,6 +147,19 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
     while len(_separated(points[:: len(points) // 20_000 + 1], radius)) > wanted:
         radius *= 1.25
     return lenses.balanced, "continuous", radius
+
+
+def _jitters(points: np.ndarray) -> bool:
+    """Whether small moves tend to undo each other, as a sensor's noise does and motion does not.
+
+    Slips lower a lattice's agreement, and leave this sign of it as it is.
+    """
+    change = points[1] - points[0]
+    lengths = np.linalg.norm(change, axis=1)
+    small = (lengths > 0) & (lengths < 0.5)
+    pairs = np.flatnonzero(small[:-1] & small[1:])
+    cosines = (change[pairs] * change[pairs + 1]).sum(1) / lengths[pairs] / lengths[pairs + 1]
+    return len(pairs) >= 8 and bool(cosines.mean() + 1 / np.sqrt(len(pairs)) < -0.05)
 
 
 def _cover_steps(points: np.ndarray, radius: float, settle: bool) -> Cover:

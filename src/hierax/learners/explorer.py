@@ -18,13 +18,14 @@ _GUESSED_WORTH = 0.3
 _NEIGHBOURHOOD = 150
 
 
-def action_worth(graph: Graph, cells: int | slice | list[int]) -> np.ndarray:
+def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarray:
     """An action tried n times is worth 1 / (1 + n)^2: it fades, and never vanishes.
 
-    One that is guessed to lead to a cell where something has been tried is worth less than a new one.
+    One that is guessed to stay, or to lead where something has been tried, is worth less than a new one.
     """
     tries, likely = graph.tries[cells], graph.likely[cells]
-    familiar = (tries == 0) & (likely != UNKNOWN) & graph.steps[likely].any(-1)
+    known = graph.steps[likely].any(-1) | (likely.T == cells).T
+    familiar = (tries == 0) & (likely != UNKNOWN) & known
     return (
         np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
         * graph.allowed[cells]
@@ -82,7 +83,9 @@ class Explorer:
         if self.route:
             return self.route.pop()[1]
         if not self.travelling and self.credit > 0:
-            self.guide = plan_to_visit(graph, action_worth(graph, slice(graph.size)).max(1), gamma)
+            self.guide = plan_to_visit(
+                graph, action_worth(graph, np.arange(graph.size)).max(1), gamma
+            )
             self.credit -= self.guide.work
             self.travelling, self.aim = True, 1.0
         if self.guide is None or cell >= len(self.guide.values) or self.guide.values[cell] <= here:

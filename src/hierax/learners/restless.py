@@ -14,10 +14,10 @@ import numpy as np
 
 from hierax.envs.layout import Observation
 from hierax.envs.world import draw_from
-from hierax.experience.policy import Transition, compiled
+from hierax.experience.policy import Transition
 from hierax.learners.networks import Network
 from hierax.learners.qlearning import SAMPLING_EPSILON, action_values
-from hierax.module import Module, Tensor, take
+from hierax.module import Module, Tensor, compiled, take
 from hierax.storage import stored
 
 REPEAT_COST = 0.1

@@ -4,7 +4,6 @@ Where cells do not fit the world, the Q-learner learns from the same steps and m
 """
 
 import functools
-import os
 from dataclasses import dataclass, field, replace
 
 import jax
@@ -33,6 +32,7 @@ from hierax.storage import stored
 
 _ROUND = 50
 _REDRAW_GROWTH = 1.5
+_SHORTCUT_REPEATS, _MOST_SHORTCUTS = 4, 100
 _TAKEOVER_STEPS = 5000
 _TRIAL_STEPS = 4000
 """Before this, a plan that fails may only be short of data."""
@@ -167,10 +167,10 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             return {"explorer": 1.0}
         if not state.reason:
             graph = state.pilot.atlas.graph
-            untried = action_worth(graph, slice(graph.size)).max(1) > 0.25
+            untried = action_worth(graph, np.arange(graph.size)).max(1) > 0.25
             # Nothing can be tried in a cell where episodes only end.
             explored = (untried & graph.steps[: graph.size].any(1)).mean() <= 0.02
-            planning = 0.5 if explored or len(state.referee.returns["plan"]) < 4 else 0.15
+            planning = 0.5 if explored or state.referee.plan_is_untried() else 0.15
             return {"plan": planning, "explorer": 1 - planning}
         if state.retired:
             return {"network": 1.0}
@@ -245,14 +245,14 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if episode.reward[-1] > np.median(episode.reward):
             shortcut = without_circles(episode)
             if 2 * len(shortcut.action) < len(episode.action):
-                state.shortcuts = [*state.shortcuts, shortcut][-100:]
+                state.shortcuts = [*state.shortcuts, shortcut][-_MOST_SHORTCUTS:]
 
     def _teach(self, state: LandmarksState, steps: Transition) -> None:
         """Hand the steps to the Q-learner, in rollouts of the one length that it is compiled for."""
         assert state.network is not None
         fresh = [*state.backlog, steps]
         if steps.ended[-1]:
-            fresh, state.shortcuts = fresh + state.shortcuts * int(os.environ.get("SC", 4)), []
+            fresh, state.shortcuts = fresh + state.shortcuts * _SHORTCUT_REPEATS, []
         backlog, length = joined(fresh), self._dqn.settings.rollout
         whole = len(backlog.action) // length * length
         for start in range(0, whole, length):

@@ -42,6 +42,9 @@ class Referee:
     def next_actor(self, shares: dict[Actor, float]) -> Actor:
         return max(shares, key=self.owed.__getitem__)
 
+    def plan_is_untried(self) -> bool:
+        return len(self.returns["plan"]) < _FEWEST
+
     def plan_is_lost(self) -> bool:
         """Whether cells mislead it: steps surprise it, or it delivers far less than it promises."""
         return 2 * sum(self.lost) > _FEWEST or self.plan_falls_short()

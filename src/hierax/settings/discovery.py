@@ -79,8 +79,6 @@ class SNAC(SuccessorFeatures):
     name = "snac"
     recipe = "hierax.methods.snac:SNACRecipe"
 
-    option_share: Chance = 0.15
-    """The chance that an untrained controller picks an option and not a plain action."""
     paper: bool = False
     """The paper's form: a uniform walk, options that run in full, no plain actions, no reward option."""
     reward_option: bool = True
@@ -113,6 +111,8 @@ class RandomOptions(SNAC):
 
     name = "random-options"
 
+    option_share: Chance = 0.5
+    """The chance that an untrained controller picks an option and not a plain action."""
     reward_option: bool = False
     """Add an option that is greedy on the learned reward."""
     directions: Literal["pca", "eigen", "kmeans", "random"] = "random"
@@ -121,7 +121,7 @@ class RandomOptions(SNAC):
 
 @dataclass(frozen=True, kw_only=True)
 class Climbing(Discovery):
-    option_length: Count = 8
+    option_length: Count = 16
     """Steps after which an option stops."""
     option_gamma: Discount = 0.9
     """The discount of the options' rewards."""
@@ -138,8 +138,6 @@ class SFEigenoptions(Climbing, SuccessorFeatures):
 
     option_length: Count = 4
     """Steps after which an option stops."""
-    option_share: Chance = 0.15
-    """The chance that an untrained controller picks an option and not a plain action."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,9 +146,6 @@ class SuccessorOptions(Climbing, SuccessorFeatures):
 
     name = "successor-options"
     recipe = "hierax.methods.successor_options:SuccessorOptionsRecipe"
-
-    option_length: Count = 4
-    """Steps after which an option stops."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,6 +176,8 @@ class Covering(Spectral):
     name = "covering"
     recipe = "hierax.methods.covering:CoveringRecipe"
 
+    option_length: Count = 8
+    """Steps after which an option stops."""
     discovery_steps: Count = 16_384
     """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
     laplacian_hidden: tuple[Count, ...] = (64, 64)
@@ -204,5 +201,5 @@ class DIAYN(Discovery):
 
     discovery_steps: Count = 20_480
     """Steps spent on finding options, and at most half of the budget. `discover` spends it all."""
-    skill_entropy: NonNegative = 0.1
+    skill_entropy: NonNegative = 0.3
     """The weight of the skills' entropy bonus."""

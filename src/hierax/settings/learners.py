@@ -69,7 +69,7 @@ class PPO(Learner):
     """Gradients are clipped to this length."""
     activation: Literal["tanh", "relu"] = "tanh"
     """Of the hidden layers. Images always use relu."""
-    option_share: Chance = 0.5
+    option_share: Chance = 0.15
     """The chance that an untrained controller picks an option and not a plain action."""
     greedy: bool = False
     """Evaluate and save the most likely choice, not a drawn one."""

@@ -109,6 +109,8 @@ class Landmarks(Method):
     """Environment steps for each of its gradient steps."""
     n_step: Count = 8
     """Steps whose rewards its targets sum."""
+    target_rate: Share = 0.02
+    """The share of the way that its target network, which is the one saved, moves in an update."""
     gamma: Discount = 0.99
     """Its discount. The graph's follows the length of an episode."""
     epsilon: Share = 0.03
