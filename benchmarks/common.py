@@ -11,6 +11,14 @@ SEEDS = range(100, 110)
 NOISY = {"observation": "position", "noise": 0.15}
 
 
+def returns(threshold, **settings):
+    return {"measure": "mean_return", "threshold": threshold, **settings}
+
+
+def until(success, **settings):
+    return {"threshold": success, "stop_at_success": success, **settings}
+
+
 def public_map(name):
     """A map from the folder that HIERAX_MAPS names. docs/environments.md lists its sources."""
     if "HIERAX_MAPS" not in os.environ:

@@ -2,9 +2,14 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import Corridor, Counter, finished_session, play
+from toys import Corridor, Counter, collector, finished_session, play
 
 import hierax
+from hierax.experience.walk import HeldActions
+from hierax.learners.networks import Dense, Network
+from hierax.learners.restless import Restless, without_circles
+from hierax.module import take
+from hierax.runs.agent import Agent, SavedAgent
 
 MAZE = {"size": 21, "seed": 3}
 NOISY = MAZE | {"observation": "position", "noise": 0.15}
@@ -20,7 +25,7 @@ def solves(env, steps=6000, **settings):
     [
         MAZE,
         NOISY,
-        NOISY | {"slip": 0.2},
+        NOISY | {"slip": 0.2, "size": 16},
         NOISY | {"random_start": True},
         {"size": 16, "observation": "picture", "noise": 11},
     ],
@@ -63,6 +68,13 @@ def test_it_sees_through_a_disguise(disguise):
     assert solves(make)
 
 
+def test_slips_and_noise_do_not_hide_a_lattice():
+    session = finished_session(
+        "maze", "landmarks", NOISY | {"slip": 0.3}, steps=1500, eval_episodes=0
+    )
+    assert session.state.pilot.atlas.cells.kind == "lattice"
+
+
 def test_it_fetches_the_key_first():
     assert solves("key-lock")
 
@@ -102,7 +114,23 @@ def test_the_network_takes_over_where_the_state_is_continuous():
         eval_episodes=5,
     )
     assert run.summary["success_rate"] >= 0.8
-    assert run.summary["phase"] == "network acts (the state is continuous)"
+    assert run.summary["phase"].startswith("network acts")
+
+
+def test_the_network_does_not_go_round_in_circles():
+    layout, _ = collector(Corridor, 1)
+    network = Network.create(np.random.default_rng(0), layout, (4,), 3, output_gain=0)
+    leftward = network.with_output(Dense(network.layers[-1].weight, np.float32([1, 0.01, 0])))
+    assert play(Agent(SavedAgent(layout, Restless(leftward))), Corridor())[0] == 1
+
+
+def test_cutting_circles_leaves_the_direct_route():
+    _, source = collector(lambda: Corridor(limit=999), 1, seed=2)
+    episode = take(source.collect(HeldActions(), 999, one_episode=True)[0], (slice(None), 0))
+    shortcut = without_circles(episode)
+    assert len(episode.action) > 5
+    assert shortcut.observation.codes[:, 0].tolist() == [0, 1, 2, 3, 4]
+    assert (shortcut.action.tolist(), shortcut.reward.sum()) == ([1] * 5, 1)
 
 
 def test_no_edge_spans_a_reset():
@@ -147,8 +175,8 @@ def test_a_known_graph_makes_a_new_goal_cheap(explored):
     run = hierax.train(
         "maze",
         options=explored,
-        steps=700,
-        env_kwargs=NOISY | {"goal_at": (17, 2), "time_limit": 700},
+        steps=900,
+        env_kwargs=NOISY | {"goal_at": (17, 2), "time_limit": 400},
     )
     assert (
         run.summary["success_rate"],

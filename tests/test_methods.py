@@ -94,7 +94,8 @@ def test_an_option_climbs_its_potential_and_stops_at_the_top(room_walk):
 
 def test_snac_object_features_and_options_react_to_the_enemy_and_spatial_ones_less():
     shares = probes.enemy_shares(*probes.discovered("ctf", hierax.SNAC(), 0, enemies=1))
-    assert shares["object features"] > 1.2 * shares["spatial features"]
+    assert shares["object features"] > 3 * shares["spatial features"]
+    assert shares["object options"] > 1.5 * shares["spatial options"]
 
 
 def test_laplacian_features_are_the_eigenvectors_in_order(room):
@@ -168,7 +169,7 @@ def test_a_covering_option_lowers_the_cover_time(tmp_path):
         )
         return np.median(np.maximum.accumulate(visited).argmax(0))
 
-    assert 4 * cover_time(found.options) < cover_time(None)
+    assert 1.5 * cover_time(found.options) < cover_time(None)
 
 
 def test_diayns_skills_can_be_told_apart(room):

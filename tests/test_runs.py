@@ -59,7 +59,7 @@ def test_options_save_load_and_run_under_ppo_and_dqn_on_a_gymnasium_environment(
     np.testing.assert_array_equal(found.features(range(6)), loaded.features(range(6)))
     for learner in (hierax.PPO(num_envs=8, rollout=32), hierax.DQN(exploration_steps=1500)):
         summary = hierax.train(
-            Corridor, learner, options=loaded, steps=2560, eval_episodes=8
+            Corridor, learner, options=loaded, steps=3072, eval_episodes=8
         ).summary
         assert summary["success_rate"] >= 0.75
         assert summary["inherited_steps"] == loaded.steps <= 2048

@@ -97,21 +97,16 @@ def reaction_to_enemy(world: World, model: Any) -> tuple[np.ndarray, np.ndarray]
 def enemy_shares(world: CaptureTheFlag, found: Found) -> dict[str, float]:
     phi, options = found["phi"], found["options"]
     features = reaction_to_enemy(world, phi)[0]
-    heads = reaction_to_enemy(world, options.network)[1]
-    actions = heads.reshape(*heads.shape[:2], len(options.names), -1)[..., 1:].argmax(-1)
-    # How often an option's action differs between two places of the enemy.
-    differs = 1 - sum(
-        np.square((actions == action).mean(0)) for action in range(world.layout.actions)
-    )
+    values = reaction_to_enemy(world, options.network)[1]
+    values = values.reshape(*values.shape[:2], len(options.names), -1)[..., 1:]
+    advantages = values - values.mean(-1, keepdims=True)
+    reactions = advantages.var(0).mean(0).sum(-1) / advantages.var((0, 1)).sum(-1)
     kinds = np.array([name.split()[0] for name in options.names])
     objects = len(phi.reward_weights)
     return {
         "object features": features[:objects].mean(),
         "spatial features": features[objects:].mean(),
-    } | {
-        f"{kind} options": np.mean(differs, 0)[kinds == kind].mean()
-        for kind in ("object", "spatial")
-    }
+    } | {f"{kind} options": reactions[kinds == kind].mean() for kind in ("object", "spatial")}
 
 
 def enemy_sensitivity(seeds: Iterable[int]) -> Probe:
@@ -136,7 +131,7 @@ def enemy_sensitivity(seeds: Iterable[int]) -> Probe:
     values = np.concatenate([outputs[places, :, column] for column in (0, -1)]).T
     caption = (
         "One feature of each kind over the agent's cell. In the table, a feature's reaction is the share of its "
-        "variance that the enemy's cell explains, and an option's is how often that cell changes its action."
+        "variance that the enemy's cell explains, and an option's is that share of its advantages."
     )
     figure = maps.value_maps(
         Pictures(Findings(), np.zeros(0), np.asarray(world.floor)), values, names

@@ -92,6 +92,7 @@ _CURVES = {
             "unified-hrl": ("unified-hrl", "1.00 / 0.96 to 1.00 / near 50"),
             "random-meta": (UnifiedHRL(random_meta=True), "coverage 0.67"),
             "dqn": ("dqn", "the key, and not the lock"),
+            "dqn-tuned": (DQN(n_step=1, epsilon=0.3, gamma=0.95, waves=32), "not run"),
             "random-walk": (DQN(epsilon=1, warmup_steps=10**12, greedy=False), "the least coverage"),
         },
         "coverage / success / return", _final("coverage", "success_rate", "mean_return"), 10, 200_000, 0.95,

@@ -10,10 +10,12 @@ import numpy as np
 from hierax.envs.layout import Layout, Observation
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay
+from hierax.features.lens import same_outcome
 from hierax.learners.adam import Adam
 from hierax.learners.networks import Dense, Network, normal, patches
 from hierax.module import Module, Tensor, static, weighted_mean
 
+_CONTROL_STEPS = 50_000
 _DECODED_PIXEL = 3
 """Images are predicted in blocks of this many pixels a side."""
 
@@ -33,7 +35,7 @@ class Encoder(Module):
     def width(self) -> int:
         return len(self.reward_weights) + self.spatial.width
 
-    def standardised(self, sample: Observation) -> Self:
+    def standardised(self, sample: Observation, centred: bool) -> Self:
         """Each block scaled to a mean variance of 1, so that neither drowns the other."""
 
         def spread(block: Network) -> Tensor:
@@ -42,6 +44,10 @@ class Encoder(Module):
         scaled = replace(self, spatial=self.spatial.rescaled(1 / spread(self.spatial)))
         if self.objects is None:
             return scaled
+        if centred:  # the sum of a constant counts the steps left, which is the objects' business
+            output = scaled.spatial.layers[-1]
+            shifted = Dense(output.weight, output.bias - scaled.spatial(sample).mean(0))
+            scaled = replace(scaled, spatial=scaled.spatial.with_output(shifted))
         size = spread(self.objects)
         objects = self.objects.rescaled(1 / size)
         return replace(scaled, objects=objects, reward_weights=self.reward_weights * size)
@@ -61,6 +67,8 @@ class Decoder(Module):
 class EncoderFit(Module):
     parts: Adam[tuple[Encoder, Decoder]]
     reward_unit: Tensor
+    code_weights: Tensor
+    """How much the decoder cares for each category of an observation."""
     vocabulary: int = static()
     batch_size: int = static()
 
@@ -75,6 +83,7 @@ class EncoderFit(Module):
         hidden: tuple[int, ...],
         batch_size: int,
         split: bool,
+        focused: bool,
     ) -> Self:
         sample = walk.sample(rng)
         object_width = width // 2 if split else 0
@@ -87,14 +96,19 @@ class EncoderFit(Module):
             normal(rng, (object_width,), 1 / width),
             block(width - object_width),
         )
-        targets = jax.eval_shape(lambda: _flat(encoder, sample, layout.vocabulary)).shape[1]
+        weights = np.ones(layout.code_count, np.float32)
+        if split and focused and layout.code_count > 1:
+            weights = _control(walk.transitions(walk.rows(_CONTROL_STEPS)))
+        targets = jax.eval_shape(lambda: _flat(encoder, sample, weights, layout.vocabulary)).shape[
+            1
+        ]
         decoder = Decoder(
             Dense.create(rng, width - object_width, hidden[-1], 1.0),
             normal(rng, (layout.actions, hidden[-1]), 0.5),
             Dense.create(rng, hidden[-1], targets, 0.01),
         )
         unit = np.float32(max(np.abs(np.asarray(walk.reward)).max(), 1e-20))
-        return cls(Adam.start((encoder, decoder)), unit, layout.vocabulary, batch_size)
+        return cls(Adam.start((encoder, decoder)), unit, weights, layout.vocabulary, batch_size)
 
     @property
     def encoder(self) -> Encoder:
@@ -107,7 +121,8 @@ class EncoderFit(Module):
     def loss(self, encoder: Encoder, decoder: Decoder, batch: Transition) -> Tensor:
         """Eqs. 6 and 7. The reward follows arrival, so it is predicted from the next state."""
         predicted = decoder(encoder.spatial(batch.observation), batch.action)
-        error = ((predicted - _flat(encoder, batch.arrived, self.vocabulary)) ** 2).sum(-1)
+        actual = _flat(encoder, batch.arrived, self.code_weights, self.vocabulary)
+        error = ((predicted - actual) ** 2).sum(-1)
         if encoder.objects:
             reward = encoder.objects(batch.arrived) @ encoder.reward_weights
             error += (reward - batch.reward / self.reward_unit) ** 2
@@ -117,10 +132,24 @@ class EncoderFit(Module):
 seen = jax.jit(Network.seen)
 
 
-def _flat(encoder: Encoder, observation: Observation, vocabulary: int) -> Tensor:
+def _control(steps: Transition) -> np.ndarray:
+    """For each category: how much the action adds to predicting it, beside the most for any."""
+    actions = steps.action.max() + 1
+    columns = zip(steps.observation.codes.T.astype(np.int64), steps.arrived.codes.T, strict=True)
+    gains = [
+        same_outcome(old * actions + steps.action, new) - same_outcome(old, new)
+        for old, new in columns
+    ]
+    floored = np.maximum(gains, 0.01)
+    return (floored / floored.max()).astype(np.float32)
+
+
+def _flat(
+    encoder: Encoder, observation: Observation, code_weights: Tensor, vocabulary: int
+) -> Tensor:
     """What the decoder predicts. Planes that never change were left out when it was packed."""
     copies = len(observation.mask)
-    lit = (observation.codes[..., None] == jnp.arange(vocabulary)).sum(1)
+    lit = ((observation.codes[..., None] == jnp.arange(vocabulary)) * code_weights[:, None]).sum(1)
     blocks = [
         patches(image[..., -1:] / 255.0, _DECODED_PIXEL).mean(-1).reshape(copies, -1)
         for image in observation.images

@@ -11,7 +11,7 @@ from hierax.envs.layout import Layout
 from hierax.experience.options import Choice, Pending, decisions
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay
-from hierax.learners.networks import Network
+from hierax.learners.networks import Network, random_waves
 from hierax.learners.qlearning import EpsilonGreedy, QLearner, output_count
 from hierax.module import Module, Tensor
 from hierax.settings.learners import DQN
@@ -27,7 +27,10 @@ class DQNLearner(Module):
     @classmethod
     def create(cls, rng: np.random.Generator, layout: Layout, slots: int, settings: DQN) -> Self:
         outputs = output_count(1, slots)
-        network = Network.create(rng, layout, settings.hidden, outputs, output_gain=0.01)
+        waves = random_waves(rng, layout, settings.waves, highest=8)
+        network = Network.create(
+            rng, layout, settings.hidden, outputs, output_gain=0.01, waves=waves
+        )
         pending = Pending.none(layout.blank(settings.num_envs), slots)
         replay = Replay.create(pending.observation, settings.replay_size, settings.rollout)
         return cls(QLearner.create(network), replay, pending, np.float32(0))
@@ -43,7 +46,7 @@ class DQNLearner(Module):
         )
         return type(self)(q, self.replay.add(decided), pending, scale)
 
-    def learn(self, key: Tensor, updates: int, settings: DQN) -> Self:
+    def learn(self, key: Tensor, updates: int, settings: DQN, pace: Tensor = 1.0) -> Self:
         def update(q: QLearner, rows: Tensor) -> tuple[QLearner, None]:
             batch = self.replay.read(rows, settings.n_step, settings.gamma)
             reward = batch.reward / jnp.maximum(self.scale, 1e-20)
@@ -52,7 +55,7 @@ class DQNLearner(Module):
                 batch,
                 reward[:, None],
                 discount[:, None],
-                settings.learning_rate,
+                pace * settings.learning_rate,
                 settings.target_rate,
             ), None
 

@@ -15,7 +15,7 @@ from hierax.experience.controller import Chooser
 from hierax.experience.options import best_allowed
 from hierax.experience.policy import Transition
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Dense, Network
+from hierax.learners.networks import Dense, Network, random_waves
 from hierax.module import Module, Tensor, merge_leading, pick, static, take, weighted_mean
 from hierax.settings.learners import PPO
 
@@ -116,7 +116,12 @@ class PPOLearner(Module):
         def network(*gains: tuple[int, float]) -> Network:
             factors = np.concatenate([np.full(*gain, np.float32) for gain in gains])
             built = Network.create(
-                rng, layout, settings.hidden, len(factors), activation=activation
+                rng,
+                layout,
+                settings.hidden,
+                len(factors),
+                activation=activation,
+                waves=random_waves(rng, layout, settings.waves, highest=8),
             )
             bias = np.pad(prior, (0, len(factors) - len(prior))) if factors[0] else 0 * factors
             return built.with_output(Dense(built.layers[-1].weight * factors, bias))

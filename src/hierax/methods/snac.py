@@ -17,11 +17,11 @@ from hierax.options.directions import Directions
 from hierax.options.valued import GreedyOptions
 from hierax.settings.discovery import SNAC, SuccessorFeatures
 
-_standardised = jax.jit(Encoder.standardised)
+_standardised = jax.jit(Encoder.standardised, static_argnums=2)
 
 
 class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
-    def successor_stages(self, *, split: bool, dueling: bool) -> list[Stage]:
+    def successor_stages(self, *, split: bool, dueling: bool, focused: bool = False) -> list[Stage]:
         """A walk, then `found["phi"]`, `found["successor features"]` and psi_V."""
         settings, rng, layout = self.settings, self.rng, self.layout
         hidden, batch_size = settings.feature_hidden, settings.feature_batch
@@ -38,6 +38,7 @@ class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
                 hidden=hidden,
                 batch_size=batch_size,
                 split=split and not blind,
+                focused=focused,
             )
 
         def successor(found: Found) -> SuccessorFit:
@@ -57,7 +58,9 @@ class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
             Fit("features", encoder, settings.encoder_updates, settings.feature_rate),
             Derive(
                 "phi",
-                lambda found: _standardised(found["features"].encoder, found["walk"].sample(rng)),
+                lambda found: _standardised(
+                    found["features"].encoder, found["walk"].sample(rng), focused
+                ),
             ),
             Fit("successor features", successor, settings.successor_updates, settings.feature_rate),
             Derive(
@@ -68,7 +71,10 @@ class SuccessorRecipe[S: SuccessorFeatures](DiscoveryRecipe[S]):
 
 class SNACRecipe(SuccessorRecipe[SNAC]):
     def stages(self) -> list[Stage]:
-        learn = self.successor_stages(split=self.settings.split, dueling=self.settings.dueling)
+        settings = self.settings
+        learn = self.successor_stages(
+            split=settings.split, dueling=settings.dueling, focused=settings.focused
+        )
         return [*learn, Derive("options", self._options)]
 
     def _options(self, found: Found) -> GreedyOptions:

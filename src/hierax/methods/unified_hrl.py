@@ -136,8 +136,10 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
             moves, note = self.collector.collect(policy, length)
             updates = updates_due(self.collector.steps, moves, settings)
             key = draw_key(self.rng)
+            # Slower toward the end, so that what is saved has settled.
+            pace = np.float32(min(1, 2.05 - 2 * self.collector.steps / self.context.budget))
             state.learners = _learn(
-                state.learners, state.subgoals, moves, note, key, updates, settings
+                state.learners, state.subgoals, moves, note, key, pace, updates, settings
             )
         if self.context.options is None and self.collector.steps >= state.refit_at:
             self._discover(state)
@@ -218,6 +220,7 @@ def _learn(
     moves: Transition,
     note: Note,
     key: Tensor,
+    pace: Tensor,
     updates: int,
     settings: UnifiedHRL,
 ) -> Learners:
@@ -232,14 +235,14 @@ def _learn(
         batch = memory.read(rows)
         signal = intrinsic_signal(subgoals, batch, settings.controller_gamma)
         return controller.update(
-            batch, *signal, settings.controller_rate, settings.controller_target_rate
+            batch, *signal, pace * settings.controller_rate, settings.controller_target_rate
         ), None
 
     if updates:
         controller_key, meta_key = jax.random.split(key)
         rows = memory.draw(jax.random.uniform(controller_key, (updates, settings.batch_size, 2)))
         controller = jax.lax.scan(teach_every_subgoal, controller, rows)[0]
-        meta = meta.learn(meta_key, -(-updates // 2), settings)
+        meta = meta.learn(meta_key, -(-updates // 2), settings, pace)
 
     choice, count = merge_leading(note.choice), learners.attempts.shape[1]
     ended = (choice.slot[:, None] == jnp.arange(count)) & choice.finished[:, None]

@@ -80,11 +80,13 @@ class SNAC(SuccessorFeatures):
     recipe = "hierax.methods.snac:SNACRecipe"
 
     paper: bool = False
-    """The paper's form: a uniform walk, options that run in full, no plain actions, no reward option."""
+    """The paper's form: a uniform walk, options that run in full, and none of the additions."""
     reward_option: bool = True
     """Add an option that is greedy on the learned reward."""
     split: bool = True
     """Learn object features from the reward, apart from the spatial ones."""
+    focused: bool = True
+    """With the split, spatial features predict the categories that actions move, and little else."""
     dueling: bool = True
     """Give the successor features a dueling head."""
     directions: Literal["pca", "eigen", "kmeans", "random"] = "pca"
@@ -97,6 +99,7 @@ class SNAC(SuccessorFeatures):
                 "curious_walk": False,
                 "plain_actions": False,
                 "reward_option": False,
+                "focused": False,
                 "stop_stalled": False,
             }
             for name, value in form.items():

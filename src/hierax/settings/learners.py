@@ -23,6 +23,8 @@ class Learner(Method):
 
     hidden: tuple[Count, ...] = (64, 64)
     """Widths of the hidden layers."""
+    waves: Natural = 0
+    """Random sines added to an observation of up to four numbers, so that a network can draw walls."""
     gamma: Discount = 0.99
     """The discount of one step."""
     plain_actions: bool = True
