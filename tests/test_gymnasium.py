@@ -4,19 +4,13 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import Corridor, Forever, play
+from toys import Corridor, Forever, picture, play
 
 import hierax
 from hierax.envs.layout import Layout
 from hierax.runs.success import Episode, success_rate
 
 SMALL = hierax.PPO(num_envs=4, rollout=32)
-
-
-def picture(env):
-    image = np.zeros((3, 24, 36), np.uint8)
-    image[:, 6:18, 6 * env.cell : 6 * env.cell + 6] = 255
-    return image
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ from toys import Corridor, Counter, collector, finished_session, play
 
 import hierax
 from hierax.experience.walk import HeldActions
-from hierax.learners.networks import Dense, Network
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Network
 from hierax.learners.restless import Restless, without_circles
 from hierax.module import take
 from hierax.runs.agent import Agent, SavedAgent

@@ -88,6 +88,12 @@ class Corridor(gymnasium.Env):
         return self.show(self), float(done), done, self.clock >= self.limit, {}
 
 
+def picture(env):
+    image = np.zeros((3, 24, 36), np.uint8)
+    image[:, 6:18, 6 * env.cell : 6 * env.cell + 6] = 255
+    return image
+
+
 class Counter(gymnasium.Env):
     """0, 1, 2, 3, end, in one array that it changes in place."""
 

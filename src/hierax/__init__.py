@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hierax.api.reproduce import reproduce
     from hierax.api.train import discover, train
     from hierax.api.wrapper import OptionsAsActions
+    from hierax.envs.atari import AtariFrames
     from hierax.runs.cache import use_compilation_cache
 
 # These load JAX, which takes a second, so each is imported when it is first used.
@@ -38,6 +39,7 @@ _HOMES = {
     "hierax.api.reproduce": ("reproduce",),
     "hierax.api.wrapper": ("OptionsAsActions",),
     "hierax.api.report": ("write_report",),
+    "hierax.envs.atari": ("AtariFrames",),
     "hierax.runs.cache": ("use_compilation_cache",),
 }
 
@@ -48,6 +50,7 @@ __all__ = [
     "PPO",
     "PPORND",
     "SNAC",
+    "AtariFrames",
     "Covering",
     "Landmarks",
     "Laplacian",

@@ -80,6 +80,10 @@ class Layout:
     action_starts: tuple[int, ...] = (0,)
     dropped: tuple[str, ...] = ()
     """Text fields, which no method reads."""
+    image_encoder: str = "patches"
+    """The kind that new networks get."""
+    stacked_frames: int = 1
+    """Above 1, the observation is one image whose channels are that many last frames."""
 
     @classmethod
     def of(

@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 
+from hierax.envs import atari
 from hierax.envs.copies import DEFAULT_STEP_CAP, Copies, GymnasiumCopies, WorldCopies
 from hierax.envs.layout import Layout
 from hierax.envs.source import Source
@@ -22,6 +23,8 @@ class Simulator:
         self._workers = settings.env_workers
         self._spare: list[gymnasium.Env] = []
         self._opened: list[Copies] = []
+        self.stacked_frames = 1
+        self._game = source.factory if isinstance(source.factory, atari.Game) else None
         limit: int | None
         if self.world is not None:
             self.layout, limit = self.world.layout, self.world.time_limit
@@ -30,6 +33,8 @@ class Simulator:
             self._spare.append(env)
             self.layout = self._read_spaces(env, settings.images)
             limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+            limit = limit or (self._game and atari.TIME_LIMIT)
+            self.stacked_frames = _stacked_frames(env, self.layout)
         self.time_limit: int | None = settings.max_episode_steps or limit
         self.step_cap = self.time_limit or DEFAULT_STEP_CAP
         if layout is not None:
@@ -43,10 +48,17 @@ class Simulator:
         only_field, *others = self.layout.fields
         return only_field.sizes[0] if len(only_field.sizes) == 1 and not others else 0
 
-    def open(self, count: int) -> Copies:
+    @property
+    def allows_many(self) -> bool:
+        """Whether more than one copy is known to be possible."""
+        return self.world is not None or self._game is not None
+
+    def open(self, count: int, training: bool = False) -> Copies:
         copies: Copies
         if self.world is not None:
             copies = WorldCopies(self.world, count)
+        elif self._game:
+            copies = self._game.copies(count, self.step_cap, training, self.source.kwargs)
         elif self._workers:
             self._close_spare()
             copies = WorkerCopies(
@@ -98,6 +110,12 @@ class Simulator:
     def _close_spare(self) -> None:
         while self._spare:
             self._spare.pop().close()
+
+
+def _stacked_frames(env: gymnasium.Env, layout: Layout) -> int:
+    stacks = isinstance(env, atari.AtariFrames | gymnasium.wrappers.FrameStackObservation)
+    field, *others = layout.fields
+    return field.shape[0] if stacks and field.channel_axis == 0 and not others else 1
 
 
 def _core(env: Any) -> Any:

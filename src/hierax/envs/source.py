@@ -14,7 +14,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
-from hierax.envs import maps
+from hierax.envs import atari, maps
 from hierax.envs.copies import blaming_environment, make_checked
 from hierax.envs.ctf import CaptureTheFlag
 from hierax.envs.mapfile import Map, parse_map, read_map_text
@@ -71,7 +71,7 @@ def find_env(
         grid = parse_map(text, name)
         maze = Maze.create(grid, MapSettings().changed(limited))
         return Source(name, kwargs, _digest(grid), maze, map_text=text)
-    factory, title = _gymnasium_factory(name, time_limit)
+    factory, title = _gymnasium_factory(name, kwargs, time_limit)
     return Source(name, kwargs, title, factory=factory)
 
 
@@ -103,7 +103,9 @@ def _lend(env: gymnasium.Env, lent: list[bool]) -> gymnasium.Env:
     return env
 
 
-def _gymnasium_factory(name: str, time_limit: int | None) -> tuple[Callable[..., Any], str]:
+def _gymnasium_factory(
+    name: str, kwargs: dict[str, Any], time_limit: int | None
+) -> tuple[Callable[..., Any], str]:
     module, _, title = name.rpartition(":")
     if module:
         try:
@@ -119,7 +121,7 @@ def _gymnasium_factory(name: str, time_limit: int | None) -> tuple[Callable[...,
     elif title.startswith(("MiniGrid-", "BabyAI-")):
         import_extra("minigrid", "minigrid")
     elif title.startswith("ALE/"):
-        import_extra("ale_py", "atari", "It needs Python 3.14: ale-py has no build for 3.15.")
+        atari.import_ale()
     if title not in gymnasium.registry:
         raise UsageError(
             f"Unknown environment {name!r}: it is not a built-in world, a map file or a Gymnasium "
@@ -134,4 +136,11 @@ def _gymnasium_factory(name: str, time_limit: int | None) -> tuple[Callable[...,
     spec = dataclasses.replace(
         spec, disable_env_checker=True, max_episode_steps=time_limit or spec.max_episode_steps
     )
+    if spec.namespace == "ALE" and kwargs.get("obs_type") != "ram":
+        for unknown in kwargs.keys() - atari.GAME_ARGUMENTS:
+            raise UsageError(
+                f"{unknown!r} is not an argument of hierax's Atari games, which take obs_type=ram or "
+                f"{', '.join(sorted(atari.GAME_ARGUMENTS))}. For others, give a function that makes the game."
+            )
+        return atari.Game(spec), title
     return functools.partial(gymnasium.make, spec), title

@@ -12,7 +12,9 @@ from hierax.envs.layout import Observation
 from hierax.envs.world import uniform_index
 from hierax.errors import UsageError
 from hierax.experience.policy import Transition
-from hierax.module import Module, Tensor, take
+from hierax.module import Module, Tensor, static, take
+
+_USUAL_SIZE, _USUAL_BYTES = 100_000, 720_000_000
 
 
 class Replay(Module):
@@ -20,22 +22,25 @@ class Replay(Module):
 
     The observation that an episode ended in, and the newest one, have rows of their own, with
     duration 0. So nothing that is read spans a reset, two copies or the write position.
+    Of stacked frames a row holds the newest, and an episode starts with a row for each older one.
     """
 
-    observation: Observation
+    stored: Observation
     action: Tensor
     reward: Tensor
     duration: Tensor
     terminated: Tensor
     newest: Tensor
     """For each copy, the row of its newest observation, counted without wrapping."""
+    frames: int = static(default=1)
 
     @classmethod
-    def create(cls, blank: Observation, size: int, rollout: int) -> Self:
+    def create(cls, blank: Observation, size: int | None, rollout: int, frames: int = 1) -> Self:
         """For the copies of `blank`. One `add` may bring `rollout` transitions for each."""
-        copies = len(blank.mask)
-        rows = copies * max(size // copies, 2 * rollout + 2)
+        copies, blank = len(blank.mask), _frame(blank, frames, 0)
         row_bytes = sum(leaf[0].nbytes for leaf in jax.tree.leaves(blank)) + 13
+        size = size or min(_USUAL_SIZE, _USUAL_BYTES // row_bytes)
+        rows = copies * max(size // copies, (1 + frames) * (rollout + 1))
         _check_fits(rows, row_bytes)
         return cls(
             jax.tree.map(lambda leaf: np.zeros((rows, *leaf.shape[1:]), leaf.dtype), blank),
@@ -44,6 +49,7 @@ class Replay(Module):
             duration=np.zeros(rows, np.int32),
             terminated=np.zeros(rows, bool),
             newest=np.full(copies, -1, np.int32),
+            frames=frames,
         )
 
     @property
@@ -54,29 +60,49 @@ class Replay(Module):
         """Store a rollout's transitions. Rows of duration 0 are skipped."""
         kept = steps.duration > 0
         unprecedented = (self.newest < 0) & (jnp.cumsum(kept, axis=0) == 1)
-        ends = self.newest + jnp.cumsum(kept * (1 + (steps.first | unprecedented)), axis=0)
+        first = kept & (steps.first | unprecedented)
+        ends = self.newest + jnp.cumsum(kept + self.frames * first, axis=0)
         offsets = jnp.arange(len(self.newest)) * self.ring
-        start, end = (
-            jnp.where(kept, offsets + row % self.ring, len(self.action)) for row in (ends - 1, ends)
-        )
+
+        def rows(counted: Tensor, wanted: Tensor = kept) -> Tensor:
+            return jnp.where(wanted, offsets + counted % self.ring, len(self.action))
 
         def write(column: Tensor, rows: Tensor, values: Tensor) -> Tensor:
             return jnp.asarray(column).at[rows].set(values, mode="drop")
 
+        def store(
+            stored: Observation, rows: Tensor, observation: Observation, age: int
+        ) -> Observation:
+            frame = _frame(observation, self.frames, age)
+            return jax.tree.map(lambda column, new: write(column, rows, new), stored, frame)
+
+        start, end = rows(ends - 1), rows(ends)
+        stored = store(store(self.stored, end, steps.arrived, 0), start, steps.observation, 0)
+        duration = write(write(self.duration, end, 0), start, steps.duration)
+        for age in range(1, self.frames):
+            older = rows(ends - 1 - age, first)
+            stored, duration = (
+                store(stored, older, steps.observation, age),
+                write(duration, older, 0),
+            )
+        # The oldest rows have lost their earlier frames.
+        duration = write(duration, rows(ends[-1] + np.arange(1, self.frames)[:, None], True), 0)
         return replace(
             self,
-            observation=jax.tree.map(
-                lambda column, before, after: write(write(column, end, after), start, before),
-                self.observation,
-                steps.observation,
-                steps.arrived,
-            ),
+            stored=stored,
             action=write(self.action, start, steps.action),
             reward=write(self.reward, start, steps.reward),
-            duration=write(write(self.duration, end, 0), start, steps.duration),
+            duration=duration,
             terminated=write(self.terminated, start, steps.terminated),
             newest=ends[-1],
         )
+
+    def observations(self, rows: Tensor) -> Observation:
+        newest = take(self.stored, rows)
+        if self.frames == 1:
+            return newest
+        frames = [self.stored.images[0][self.later(rows, age)] for age in range(1 - self.frames, 1)]
+        return newest._replace(images=(frames[0].__array_namespace__().concat(frames, axis=-1),))
 
     def draw(self, noise: Tensor) -> Tensor:
         """Uniform rows, one for each pair of uniform numbers along `noise`'s last axis."""
@@ -102,14 +128,14 @@ class Replay(Module):
             duration += included * self.duration[row]
         unused = jnp.zeros(len(rows), bool)
         return Transition(
-            observation=take(self.observation, rows),
+            observation=self.observations(rows),
             first=unused,
             action=self.action[rows],
             reward=reward,
             duration=duration,
             terminated=self.terminated[self.later(rows, length - 1)],
             truncated=unused,
-            arrived=take(self.observation, self.later(rows, length)),
+            arrived=self.observations(self.later(rows, length)),
         )
 
     def rows(self, recent: int | None = None) -> np.ndarray:
@@ -123,17 +149,23 @@ class Replay(Module):
         """`read` of single steps for any number of rows, in NumPy."""
         host = jax.tree.map(np.asarray, self)
         unused = np.zeros(len(rows), bool)
-        start, end = (take(host.observation, row) for row in (rows, host.later(rows, 1)))
+        start, end = (host.observations(row) for row in (rows, host.later(rows, 1)))
         columns = take((host.action, host.reward, host.duration, host.terminated), rows)
         return Transition(start, unused, *columns, unused, end)
 
     def sample(self, rng: np.random.Generator, size: int = 4096) -> Observation:
         """Visited states, with repeats, always `size` of them so that shapes stay fixed."""
         rows = np.resize(rng.permutation(self.rows()), size)
-        return take(jax.tree.map(np.asarray, self.observation), rows)
+        return jax.tree.map(np.asarray, self).observations(rows)
 
 
 add_in_place = jax.jit(Replay.add, donate_argnums=0)
+
+
+def _frame(observation: Observation, frames: int, age: int) -> Observation:
+    if frames == 1:
+        return observation
+    return observation._replace(images=(observation.images[0][..., frames - 1 - age, None],))
 
 
 def _check_fits(rows: int, row_bytes: int) -> None:

@@ -12,7 +12,9 @@ from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay
 from hierax.features.lens import same_outcome
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Dense, Network, normal, patches
+from hierax.learners.layers import Dense, normal
+from hierax.learners.networks import Network
+from hierax.learners.vision import patches
 from hierax.module import Module, Tensor, static, weighted_mean
 
 _CONTROL_STEPS = 50_000

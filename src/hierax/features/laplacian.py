@@ -12,7 +12,7 @@ from hierax.envs.layout import Layout, Observation
 from hierax.experience.replay import Replay
 from hierax.learners.adam import Adam
 from hierax.learners.networks import Network, random_waves
-from hierax.module import Module, Tensor, static, take, weighted_mean
+from hierax.module import Module, Tensor, static, weighted_mean
 
 LAG_DISCOUNT = 0.9
 _LONGEST_LAG = 32
@@ -65,7 +65,7 @@ class LaplacianFit(Module):
         noise = jax.random.uniform(key, (self.batch_size, 3))
         rows = walk.draw(noise[:, :2])
         lags = draw_lags(walk.run_length(rows, _LONGEST_LAG), noise[:, 2])
-        pairs = take(walk.observation, jnp.concatenate([rows, walk.later(rows, lags)]))
+        pairs = walk.observations(jnp.concatenate([rows, walk.later(rows, lags)]))
 
         def loss(network: Network) -> tuple[Tensor, tuple[Tensor, Tensor]]:
             now, later = jnp.split(network(pairs), 2)

@@ -9,8 +9,9 @@ from scipy.sparse import csgraph, linalg
 
 from hierax.envs.layout import Observation
 from hierax.experience.replay import Replay
-from hierax.learners.networks import Dense, Network
-from hierax.module import in_batches, take
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Network
+from hierax.module import in_batches
 
 _MOST_TRANSITIONS = 30_000
 _SHIFT = 2e-3
@@ -49,19 +50,19 @@ def _walk_graph(walk: Replay) -> tuple[Observation, sparse.csr_array]:
     However often it was tried: that removes the walk's sampling noise, and its bias to the start.
     """
     walk = jax.device_get(walk)
-    rows, prints = walk.rows(), _fingerprints(walk.observation)
+    rows, prints = walk.rows(), _fingerprints(walk.stored)
     ends = walk.later(rows, 1)
     choices = prints[rows] + walk.action[rows].astype(np.uint64)
     _, choice, tries = np.unique(choices, return_inverse=True, return_counts=True)
     outcomes = choices * np.uint64(0x9E3779B97F4A7C15) + prints[ends]
     _, firsts, repeats = np.unique(outcomes, return_index=True, return_counts=True)
     # In the walk's order, so that episodes stay whole where no state repeats.
-    order = np.argsort(firsts)[: _MOST_TRANSITIONS // (5 if walk.observation.images else 1)]
+    order = np.argsort(firsts)[: _MOST_TRANSITIONS // (5 if walk.stored.images else 1)]
     firsts, weights = firsts[order], repeats[order] / tries[choice[firsts[order]]]
     touched = np.append(rows[firsts], ends[firsts])
     _, examples, nodes = np.unique(prints[touched], return_index=True, return_inverse=True)
     links = sparse.csr_array((weights, np.split(nodes, 2)), shape=(len(examples),) * 2)
-    return take(walk.observation, touched[examples]), links + links.T
+    return walk.observations(touched[examples]), links + links.T
 
 
 def _fingerprints(observation: Observation) -> np.ndarray:

@@ -14,7 +14,8 @@ from hierax.envs.world import draw_from
 from hierax.experience.replay import Replay
 from hierax.features.encoder import seen
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Dense, Network
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Network
 from hierax.learners.qlearning import follow, output_count
 from hierax.module import Module, Tensor, pick, static, weighted_mean
 

@@ -32,7 +32,9 @@ class DQNLearner(Module):
             rng, layout, settings.hidden, outputs, output_gain=0.01, waves=waves
         )
         pending = Pending.none(layout.blank(settings.num_envs), slots)
-        replay = Replay.create(pending.observation, settings.replay_size, settings.rollout)
+        # Where a decision may last several steps, consecutive observations share no frames.
+        frames = layout.stacked_frames if slots == layout.actions and settings.hold == 1 else 1
+        replay = Replay.create(pending.observation, settings.replay_size, settings.rollout, frames)
         return cls(QLearner.create(network), replay, pending, np.float32(0))
 
     def chooser(self, epsilon: float) -> EpsilonGreedy:

@@ -24,7 +24,7 @@ def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarra
     One that is guessed to stay, or to lead where something has been tried, is worth less than a new one.
     """
     tries, likely = graph.tries[cells], graph.likely[cells]
-    known = graph.steps[likely].any(-1) | (likely.T == cells).T
+    known = graph.steps[likely].any(-1) | np.equal(likely.T, cells).T
     familiar = (tries == 0) & (likely != UNKNOWN) & known
     return (
         np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))

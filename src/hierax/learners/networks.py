@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
+from hierax.learners.layers import Dense, normal
+from hierax.learners.vision import ImageEncoder
 from hierax.module import Module, Tensor, static
 
 CLIP = 5.0
@@ -48,23 +50,6 @@ class Scaler(Module):
         return jax.lax.stop_gradient(jnp.clip(scaled, -CLIP, CLIP))
 
 
-class Dense(Module):
-    weight: Tensor
-    bias: Tensor
-
-    @classmethod
-    def create(cls, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Self:
-        weight = normal(rng, (inputs, outputs), gain / math.sqrt(max(inputs, 1)))
-        return cls(weight, np.zeros(outputs, np.float32))
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        return inputs @ self.weight + self.bias
-
-
-def normal(rng: np.random.Generator, shape: tuple[int, ...], deviation: float) -> np.ndarray:
-    return rng.standard_normal(shape, np.float32) * np.float32(deviation)
-
-
 def random_waves(
     rng: np.random.Generator, layout: Layout, count: int, highest: float
 ) -> np.ndarray:
@@ -76,42 +61,6 @@ def random_waves(
     return directions / np.linalg.norm(directions, axis=0) * frequencies
 
 
-class PatchEncoder(Module):
-    """An image as two levels of patches that do not overlap: matrix products only.
-
-    XLA's convolutions are several times slower on a CPU, and twenty times slower inside a loop.
-    """
-
-    levels: tuple[Dense, Dense]
-    output: Dense
-    patch: int = static()
-
-    @classmethod
-    def create(cls, rng: np.random.Generator, shape: tuple[int, ...], outputs: int) -> Self:
-        height, width, channels = shape
-        patch = math.ceil(max(height, width) / 14)
-        cells = math.ceil(height / (2 * patch)) * math.ceil(width / (2 * patch))
-        gain = math.sqrt(2)
-        first = Dense.create(rng, patch * patch * channels, 32, gain)
-        levels = first, Dense.create(rng, 4 * 32, 32, gain)
-        return cls(levels, Dense.create(rng, cells * 32, outputs, gain), patch)
-
-    def __call__(self, image: Tensor) -> Tensor:
-        hidden = jax.nn.relu(self.levels[0](patches(image, self.patch) / 255.0))
-        hidden = jax.nn.relu(self.levels[1](patches(hidden, 2)))
-        return self.output(hidden.reshape(len(image), -1))
-
-
-def patches(image: Tensor, side: int) -> Tensor:
-    """(copy, height, width, channel) to (copy, height / side, width / side, the rest)."""
-    image = jnp.pad(
-        image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0))
-    )
-    copies, height, width, channels = image.shape
-    blocks = image.reshape(copies, height // side, side, width // side, side * channels)
-    return blocks.swapaxes(2, 3).reshape(copies, height // side, width // side, -1)
-
-
 class Network(Module):
     scaler: Scaler
     waves: Tensor
@@ -119,7 +68,7 @@ class Network(Module):
     numbers: Dense
     table: Tensor
     """A one-hot input into a dense layer is a row of this table."""
-    eyes: tuple[PatchEncoder, ...]
+    eyes: tuple[ImageEncoder, ...]
     layers: tuple[Dense, ...]
     activation: Activation = static()
 
@@ -147,7 +96,10 @@ class Network(Module):
             waves,
             Dense.create(rng, layout.value_count + 2 * waves.shape[1], hidden[0], gain),
             normal(rng, (layout.vocabulary, hidden[0]), table_scale),
-            tuple(PatchEncoder.create(rng, shape, hidden[0]) for shape in layout.image_shapes),
+            tuple(
+                ImageEncoder.create(rng, shape, hidden[0], layout.image_encoder)
+                for shape in layout.image_shapes
+            ),
             tuple(Dense.create(rng, *size) for size in sizes),
             activation,
         )

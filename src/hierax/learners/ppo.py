@@ -15,7 +15,8 @@ from hierax.experience.controller import Chooser
 from hierax.experience.options import best_allowed
 from hierax.experience.policy import Transition
 from hierax.learners.adam import Adam
-from hierax.learners.networks import Dense, Network, random_waves
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Network, random_waves
 from hierax.module import Module, Tensor, merge_leading, pick, static, take, weighted_mean
 from hierax.settings.learners import PPO
 

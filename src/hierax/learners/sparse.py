@@ -9,7 +9,8 @@ import numpy as np
 
 from hierax.envs.layout import Layout, Observation
 from hierax.errors import UsageError
-from hierax.learners.networks import Dense, Scaler
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Scaler
 from hierax.module import Module, Tensor
 
 HIDDEN, WINNERS = 256, 26

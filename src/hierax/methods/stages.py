@@ -51,8 +51,9 @@ class Walk:
         if "walk" not in found:
             # An episode's final observation takes a row of its own.
             size = min(self.capacity, _LONGEST_WALK) * 9 // 8
-            for name in ["walk", "decisions"][: 1 + self.keeps_decisions]:
-                found[name] = Replay.create(blank, size, _WALK_ROUND)
+            found["walk"] = Replay.create(blank, size, _WALK_ROUND, recipe.layout.stacked_frames)
+            if self.keeps_decisions:
+                found["decisions"] = Replay.create(blank, size, _WALK_ROUND)
         if not done:
             collector.change_policy()
             found["pending"] = Pending.none(blank, recipe.layout.actions)

@@ -113,7 +113,12 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
                 settings,
             ),
             QLearner.create(jax.device_get(network)),
-            Replay.create(layout.blank(settings.num_envs), settings.replay_size, settings.rollout),
+            Replay.create(
+                layout.blank(settings.num_envs),
+                settings.replay_size,
+                settings.rollout,
+                layout.stacked_frames,
+            ),
             np.zeros((2, count), np.float32),
         )
         return UnifiedState(learners, given.subgoals if given else None)

@@ -39,7 +39,7 @@ class Examiner:
         self._settings, self._simulator, self._collector = settings, simulator, collector
         self._copies: Copies | None = None
         # Some simulators allow one instance only, so a run with one copy never makes a second.
-        self.borrows = simulator.world is None and collector.copies.count == 1
+        self.borrows = not simulator.allows_many and collector.copies.count == 1
 
     @property
     def allowance(self) -> float:
@@ -91,7 +91,7 @@ class Examiner:
 
     def _own_copies(self) -> Copies:
         if self._copies is None:
-            most = self._collector.copies.count
+            most = max(self._collector.copies.count, 8 * self._simulator.allows_many)
             self._copies = open_copies(self._simulator, self._settings.eval_episodes, most)
         return self._copies
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -63,13 +63,17 @@ class Session:
         spec, simulator, seed = self.spec, self.simulator, self.spec.settings.seed
         if saved:
             saved["layout"].check_fits(simulator.layout, spec.source.name)
-        copies = simulator.open(spec.method.num_envs)
+        copies = simulator.open(spec.method.num_envs, training=True)
         rng = np.random.default_rng([seed, _ENVIRONMENT_STREAM])
         self.collector = Collector(copies, simulator.places, rng)
         self._exact = not saved or (self.collector.restore(saved["collector"]) and saved["exact"])
         self._earlier_seconds = saved["seconds"] if saved else 0.0
         context = Context(
-            simulator.layout,
+            replace(
+                simulator.layout,
+                image_encoder=spec.settings.image_encoder,
+                stacked_frames=simulator.stacked_frames,
+            ),
             self.collector,
             saved["rng"] if saved else np.random.default_rng([seed, _METHOD_STREAM]),
             spec.settings.steps,

@@ -120,8 +120,8 @@ class DQN(Learner):
     """Decisions whose rewards a target sums before it bootstraps."""
     target_rate: Share = 0.02
     """The share of the way that the target network moves after each update."""
-    replay_size: Count = 100_000
-    """Transitions that the memory holds."""
+    replay_size: Count | None = None
+    """Transitions that the memory holds. By default 100,000, or as many as fit in 0.7 GB."""
     warmup_steps: Natural = 1000
     """Steps before the first update."""
     epsilon: Share = 0.05

@@ -25,6 +25,8 @@ class RunSettings(Settings):
     """The time limit of an episode. By default the environment's own, or else 10,000."""
     images: Literal["guess", "channels-first", "channels-last", "none"] = "guess"
     """How to read uint8 arrays in the observation: as images, and with which channel axis."""
+    image_encoder: Literal["patches", "nature"] = "patches"
+    """nature is the CNN of Mnih et al. 2015: stronger, and several times slower on a CPU."""
     env_workers: Natural = 0
     """Processes that step a Gymnasium environment's copies. 0 steps them in this one."""
 

@@ -1,0 +1,75 @@
+"""Image encoders, as matrix products on patches.
+
+XLA's convolutions are several times slower on a CPU, and twenty times slower inside a loop.
+"""
+
+import math
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hierax.errors import UsageError
+from hierax.learners.layers import Dense
+from hierax.module import Module, Tensor, static
+
+_PACE = 0.25
+"""Weights are stored this much larger than they act, so these wide layers learn this much slower."""
+_NATURE = ((4, 2, 32), (2, 2, 64), (1, 3, 64))
+"""Mnih et al. 2015: each layer's stride, its kernel in strides, and its channels."""
+
+
+class ImageEncoder(Module):
+    levels: tuple[Dense, ...]
+    summary: Dense
+    output: Dense
+    windows: tuple[tuple[int, int], ...] = static()
+
+    @classmethod
+    def create(
+        cls, rng: np.random.Generator, shape: tuple[int, ...], outputs: int, kind: str
+    ) -> Self:
+        """`kind` is "nature", or "patches": two levels that do not overlap, a tenth of the work."""
+        height, width, channels = shape
+        patch = math.ceil(max(height, width) / 14)
+        plan = _NATURE if kind == "nature" else ((patch, 1, 32), (2, 1, 32))
+        gain, levels = math.sqrt(2) / _PACE, []
+        for stride, kernel, filters in plan:
+            levels.append(Dense.create(rng, (stride * kernel) ** 2 * channels, filters, gain))
+            height, width = (math.ceil(side / stride) - kernel + 1 for side in (height, width))
+            channels = filters
+        if min(height, width) < 1:
+            raise UsageError(f"An image of shape {shape} is too small for the {kind} encoder.")
+        size = 512 if kind == "nature" else 256
+        return cls(
+            tuple(levels),
+            Dense.create(rng, height * width * channels, size, gain),
+            Dense.create(rng, size, outputs, gain),
+            tuple((stride, kernel) for stride, kernel, _ in plan),
+        )
+
+    def __call__(self, image: Tensor) -> Tensor:
+        hidden = image
+        for level, (stride, kernel) in zip(self.levels, self.windows, strict=True):
+            inputs = _neighbours(patches(hidden, stride), kernel)
+            hidden = jax.nn.relu(_PACE * level(inputs / 255.0 if hidden is image else inputs))
+        hidden = jax.nn.relu(_PACE * self.summary(hidden.reshape(len(image), -1)))
+        return _PACE * self.output(hidden)
+
+
+def patches(image: Tensor, side: int) -> Tensor:
+    """(copy, height, width, channel) to (copy, height / side, width / side, the rest)."""
+    image = jnp.pad(
+        image, ((0, 0), (0, -image.shape[1] % side), (0, -image.shape[2] % side), (0, 0))
+    )
+    copies, height, width, channels = image.shape
+    blocks = image.reshape(copies, height // side, side, width // side, side * channels)
+    return blocks.swapaxes(2, 3).reshape(copies, height // side, width // side, -1)
+
+
+def _neighbours(grid: Tensor, side: int) -> Tensor:
+    """Each square of `side` cells, joined along the channels."""
+    height, width = grid.shape[1] - side + 1, grid.shape[2] - side + 1
+    shifted = [grid[:, y : y + height, x : x + width] for y, x in np.ndindex(side, side)]
+    return jnp.concatenate(shifted, axis=-1)
