@@ -5,6 +5,7 @@ import threading
 import time
 
 import distributed
+import gymnasium
 import numpy as np
 import pytest
 from corner_options import CornerOptions
@@ -71,6 +72,12 @@ def test_a_run_that_raises_and_a_worker_that_dies_stop_no_other(tmp_path):
     assert "worn out" in (tmp_path / "out/report.html").read_text()
 
 
+def test_an_id_that_only_this_process_knows_works_on_a_worker():
+    gymnasium.register("OnlyInThisSweep-v0", entry_point=lambda: Corridor(4))
+    comparison = hierax.compare("OnlyInThisSweep-v0", "landmarks", 1, steps=300)
+    assert comparison.rows[0]["success_rate"] == 1
+
+
 def test_what_cannot_be_sent_fails_before_any_run(tmp_path):
     lock = threading.Lock()
     with pytest.raises(hierax.UsageError, match="cannot be sent"):
@@ -109,11 +116,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(tmp_path, monkeyp
         (killer := threading.Thread(target=kill_a_busy_worker)).start()
         remote = hierax.compare(**task, out=tmp_path, scheduler=cluster.scheduler_address)
         killer.join()
+        address = cluster.scheduler_address
+        with_processes = hierax.compare(
+            "Taxi-v4", "landmarks", 1, steps=50, eval_episodes=0, env_workers=1, scheduler=address
+        )
     assert killed
     assert not remote.failures
     assert [run.curve for run in remote.outcomes.values()] == [
         run.curve for run in local.outcomes.values()
     ]
+    assert not with_processes.failures
     assert hierax.evaluate(tmp_path / "landmarks/seed-1", episodes=5)["success_rate"] == 1
 
 

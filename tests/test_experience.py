@@ -12,7 +12,10 @@ from hierax.experience.options import Executor, Options, Pending, decisions
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay, add_in_place
 from hierax.experience.walk import RandomWalk
-from hierax.learners.ppo import advantages, minibatches
+from hierax.learners.layers import Dense
+from hierax.learners.networks import Network
+from hierax.learners.ppo import Softmax, advantages, minibatches
+from hierax.learners.qlearning import EpsilonGreedy
 from hierax.module import static
 
 
@@ -150,6 +153,26 @@ def test_actions_held_four_steps_decide_in_only_eight_cells(room):
     moves, choices = source.collect(Controller(Uniform(), Executor(None, 4, hold=4)), 400)
     assert len(np.unique(moves.observation.codes[choices.began])) == 8
     assert not {8, 9, 14, 15} & set(np.unique(moves.arrived.codes).tolist())
+
+
+def test_what_is_masked_or_cannot_start_is_never_chosen():
+    layout, _ = collector(Counter, 1)
+    observation = layout.pack([[1.0]] * 200, mask=[1, 0])
+    network = Network.create(np.random.default_rng(0), layout, (4,), 4, output_gain=0)
+    network = network.with_output(Dense(network.layers[-1].weight, np.float32([9, 9, -9, 9])))
+    executor, noise = Executor(GoRight(5, stops_at=1), 2), np.random.default_rng(0).random((200, 4))
+    for chooser in (EpsilonGreedy(network, 0.5), Softmax(network), Softmax(network, greedy=True)):
+        running, action = Controller(chooser, executor).act(executor.idle(200), observation, noise)
+        assert (running.slot == 1).all()
+        assert (action == 0).all()
+
+
+def test_adjacent_seeds_share_no_stream():
+    starts = [
+        collector("CartPole-v1", 8, seed)[1].collect(CountingPolicy(), 1)[0].observation.values
+        for seed in (0, 1)
+    ]
+    assert len(np.unique(np.concatenate(starts)[..., 0])) == 16
 
 
 def test_a_curious_walk_covers_what_a_uniform_one_does_not():

@@ -1,5 +1,7 @@
 """Other people's environments."""
 
+import random
+
 import gymnasium
 import numpy as np
 import pytest
@@ -148,6 +150,37 @@ def test_the_rule_for_success(rewards, terminated, expected):
         success_rate([Episode(np.array(rewards, np.float32), terminated, -1)], None, False)
         == expected
     )
+
+
+def test_check_describes_a_sound_environment():
+    checkup = hierax.check("Taxi-v4")
+    assert not checkup.problems
+    assert "sizes (500,); 6 actions, masked" in checkup.facts["Spaces"]
+    assert "the time limit is 200" in checkup.facts["Episodes"]
+    assert checkup.command.startswith("hierax train Taxi-v4")
+
+
+class ResetsItself(Corridor):
+    def step(self, action):
+        observation, reward, terminated, *rest = super().step(action)
+        return (self.reset()[0] if terminated else observation), reward, terminated, *rest
+
+
+@pytest.mark.parametrize(
+    ("env", "problem"),
+    [
+        (lambda: Corridor(show=lambda env: random.randrange(6)), "will not repeat"),
+        (Forever, "--max-episode-steps"),
+        (Forever, "never changed"),
+        (ResetsItself, "already reset"),
+        (
+            lambda: Corridor(space=spaces.Box(0, 2e9, (1,)), show=lambda env: [1e9 + env.cell]),
+            "float32",
+        ),
+    ],
+)
+def test_check_names_what_would_spoil_a_run(env, problem):
+    assert problem in str(hierax.check(env))
 
 
 def test_worker_processes_give_the_same_result():

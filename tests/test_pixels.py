@@ -63,9 +63,10 @@ def test_the_nature_encoder_is_a_convolution():
 @pytest.mark.parametrize(
     "method",
     [
-        hierax.SNAC(num_envs=4, rollout=32, discovery_steps=512, encoder_updates=50, successor_updates=50, feature_batch=16),
+        hierax.SNAC(rollout=16, discovery_steps=512, encoder_updates=50, successor_updates=50, feature_batch=16),
         hierax.UnifiedHRL(
-            clusters=2, batch_size=16, replay_size=3000, random_subgoal_steps=512, refit_steps=512, exploration_steps=2000
+            clusters=2, batch_size=16, replay_size=3000, random_subgoal_steps=512, refit_steps=512,
+            exploration_steps=2000,
         ),
         hierax.Landmarks(),
     ],
@@ -107,7 +108,13 @@ def test_the_wrapper_shows_what_the_vector_environment_does(ale):
 
 
 def test_ram_trains_and_a_game_is_recorded(ale, tmp_path):
-    settings = {"steps": 300, "eval_episodes": 1, "max_episode_steps": 20, "report": False}
+    settings = {
+        "steps": 100,
+        "first_walk": 90,
+        "eval_episodes": 1,
+        "max_episode_steps": 20,
+        "report": False,
+    }
     hierax.train("ALE/Alien-v5", env_kwargs={"obs_type": "ram"}, **settings)
     hierax.train("ALE/Alien-v5", out=tmp_path, **settings)
     hierax.evaluate(tmp_path, episodes=1, gif=tmp_path / "game.gif")

@@ -4,10 +4,13 @@ import json
 import os
 import pickle
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import filelock
 import gymnasium
+import jax
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -117,6 +120,77 @@ def test_a_full_disk_harms_nothing(folder, monkeypatch):
     with pytest.raises(hierax.UsageError, match="No space left"):
         hierax.train(Corridor, steps=900, out=folder)
     assert contents(folder) == before
+
+
+def test_a_kill_between_any_two_file_operations_loses_nothing(folder, tmp_path, monkeypatch):
+    moments, replace = [], Path.replace
+
+    def copying_first(source, target):
+        moments.append(folder.copy(tmp_path / f"killed-{len(moments)}"))
+        return replace(source, target)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", copying_first)
+        hierax.train(Corridor, steps=650, out=folder, report=False)
+    assert len(moments) >= 8
+    for killed in moments[:30]:
+        assert play(hierax.load(killed), Corridor())[0] == 1
+        run = hierax.train(Corridor, steps=650, out=killed, report=False)
+        assert run.summary["steps"] == 650
+        assert [row["steps"] for row in run.curve] == sorted({row["steps"] for row in run.curve})
+
+
+def test_a_run_resumes_after_its_environment_raised(tmp_path):
+    class Fragile(Corridor):
+        lifetime = 700
+
+        def step(self, action):
+            Fragile.lifetime -= 1
+            return super().step(action) if Fragile.lifetime else 1 / 0
+
+    settings = {
+        "steps": 1000,
+        "eval_every": 200,
+        "eval_episodes": 1,
+        "out": tmp_path,
+        "report": False,
+    }
+    with pytest.raises(hierax.UsageError, match="ZeroDivisionError"):
+        hierax.train(Fragile, **settings)
+    assert json.loads((tmp_path / "summary.json").read_text())["steps"] >= 200
+    assert hierax.train(Fragile, **settings).summary["steps"] == 1000
+
+
+def test_scaling_travels_to_another_process(tmp_path):
+    def make():
+        return Corridor(
+            space=gymnasium.spaces.Box(0, 2000, (1,)), show=lambda env: [1000.0 + env.cell]
+        )
+
+    run = hierax.train(
+        make, hierax.PPO(num_envs=4, rollout=32), steps=1024, out=tmp_path, report=False
+    )
+    program = (
+        "import sys, hierax; agent = hierax.load(sys.argv[1]);"
+        "print([agent.act([1000.0 + step % 5]) for step in range(200)])"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
+    agent = run.agent()
+    assert json.loads(printed) == [agent.act([1000.0 + step % 5]) for step in range(200)]
+
+
+def test_compiling_stops_after_the_first_rounds(folder, caplog):
+    counts = []
+    with jax.log_compiles():
+        hierax.train(
+            Corridor,
+            hierax.PPO(num_envs=8, rollout=32),
+            options=folder,
+            steps=2560,
+            eval_every=256,
+            callback=lambda row: counts.append(caplog.text.count("Compiling")),
+        )
+    assert 0 < counts[1] == counts[-1]
 
 
 def test_a_folder_in_use_or_with_other_files_is_refused(folder):

@@ -22,6 +22,7 @@ from hierax.settings import (
 )
 
 if TYPE_CHECKING:
+    from hierax.api.check import check
     from hierax.api.compare import compare
     from hierax.api.load import evaluate, load, load_options, make_env
     from hierax.api.report import write_report
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "hierax.api.load": ("evaluate", "load", "load_options", "make_env"),
     "hierax.api.train": ("discover", "train"),
+    "hierax.api.check": ("check",),
     "hierax.api.compare": ("compare",),
     "hierax.api.reproduce": ("reproduce",),
     "hierax.api.wrapper": ("OptionsAsActions",),
@@ -61,6 +63,7 @@ __all__ = [
     "SuccessorOptions",
     "UnifiedHRL",
     "UsageError",
+    "check",
     "compare",
     "discover",
     "evaluate",

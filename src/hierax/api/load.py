@@ -1,6 +1,5 @@
 """Using what a run left: `load`, `load_options`, `evaluate`; and `make_env`."""
 
-import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from hierax.envs.copies import blaming_environment
 from hierax.envs.simulator import Simulator
 from hierax.envs.source import Env, Source, find_env
 from hierax.errors import UsageError
+from hierax.report import animation
 from hierax.runs.agent import Agent, OptionSet
 from hierax.runs.evaluation import open_copies, play, score
 from hierax.runs.folder import RunFolder
@@ -101,8 +101,7 @@ def _record_gif(source: Source, agent: Agent, seed: int, most: int, path: Path) 
             frames.append(env.render())
             if any(ended):
                 break
-        first, *others = (Image.fromarray(frame) for frame in frames)
-    buffer = io.BytesIO()
-    duration = 1000 / min(env.metadata.get("render_fps", 12), 50)
-    first.save(buffer, "GIF", save_all=True, append_images=others, duration=duration, loop=0)
-    write_atomically(path, buffer.getvalue())
+        images = [Image.fromarray(frame) for frame in frames]
+    write_atomically(
+        path, animation.gif(images, 1000 / min(env.metadata.get("render_fps", 12), 50))
+    )

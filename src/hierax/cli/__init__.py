@@ -14,6 +14,7 @@ COMMANDS = {
     "compare": ("compare", "run methods x seeds, and compare them"),
     "reproduce": ("compare", "make one of the papers' figures"),
     "report": ("inspect", "write report.html again from the stored data"),
+    "check": ("inspect", "say how hierax sees an environment, and what would go wrong"),
     "list": ("inspect", "environments, methods and figures"),
 }
 """Each command's module, which has a function `run_<command>`, and its line of help."""

@@ -1,4 +1,4 @@
-"""`hierax eval`, `report` and `list`."""
+"""`hierax eval`, `report`, `check` and `list`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,6 +44,16 @@ class ReportFlags:
     """Also write each figure to DIR/figures in this format."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class CheckFlags(EnvFlags):
+    """Say how hierax sees an environment, and what would go wrong."""
+
+    env: Annotated[str, tyro.conf.Positional, tyro.conf.arg(metavar="ENV")]
+    """A built-in world, a map file, a Gymnasium id, or my_module:make."""
+    max_episode_steps: int | None = None
+    """The time limit of an episode. By default the environment's own."""
+
+
 @dataclass(frozen=True)
 class ListFlags:
     """List the built-in environments, the methods and the papers' figures."""
@@ -68,6 +78,13 @@ def run_eval(flags: Sequence[str]) -> None:
 def run_report(flags: Sequence[str]) -> None:
     given = parse(ReportFlags, "report", flags)
     print(hierax.write_report(given.folder, given.figures))
+
+
+def run_check(flags: Sequence[str]) -> None:
+    given = parse(CheckFlags, "check", flags)
+    hierax.use_compilation_cache()
+    limit = given.max_episode_steps
+    print(hierax.check(given.env, env_kwargs=given.env_kwargs, max_episode_steps=limit))
 
 
 def run_list(flags: Sequence[str]) -> None:

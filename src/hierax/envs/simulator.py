@@ -1,5 +1,6 @@
 """The live environment of one run: its spaces, and its copies for training and evaluation."""
 
+import multiprocessing
 from typing import Any
 
 import gymnasium
@@ -20,7 +21,8 @@ class Simulator:
     def __init__(self, source: Source, settings: RunSettings, layout: Layout | None = None) -> None:
         self.source = source
         self.world: World | None = source.world
-        self._workers = settings.env_workers
+        # A Dask worker may start no process. The results are the same without.
+        self._workers = 0 if multiprocessing.current_process().daemon else settings.env_workers
         self._spare: list[gymnasium.Env] = []
         self._opened: list[Copies] = []
         self.stacked_frames = 1

@@ -6,12 +6,14 @@ import jax
 import numpy as np
 
 from hierax.envs.copies import Copies, WorldCopies
+from hierax.envs.layout import Observation
 from hierax.experience import drivers
 from hierax.experience.policy import Policy, Transition
-from hierax.module import Tensor
+from hierax.module import Tensor, merge_leading, take
 from hierax.storage import stored
 
 _NEVER = np.int32(2**31 - 1)
+_GLIMPSE, _MOST_GLIMPSES = 16, 64
 
 
 @stored
@@ -30,6 +32,8 @@ class Collector:
         self._rng = rng
         self._tally = Tally(np.int32(0), _NEVER, np.zeros(places, np.int32))
         self._position: drivers.Position | None = None
+        self._glimpses: list[Observation] = []
+        self._glimpse_gap = self._next_glimpse = 1
 
     @property
     def episodes(self) -> int:
@@ -44,6 +48,12 @@ class Collector:
     @property
     def visits(self) -> np.ndarray:
         return np.asarray(self._tally.visits)
+
+    @property
+    def sample(self) -> Observation | None:
+        """Observations from all over this process's part of the run, unless the world is built in."""
+        glimpses = self._glimpses
+        return jax.tree.map(lambda *parts: np.concatenate(parts), *glimpses) if glimpses else None
 
     @property
     def between_episodes(self) -> bool:
@@ -66,7 +76,15 @@ class Collector:
         count = _count if isinstance(moves.reward, np.ndarray) else _count_compiled
         self._tally = count(self._tally, np.int32(min(self.steps, 2**30)), *paid)
         self.steps += moves.reward.size
+        if not isinstance(self.copies, WorldCopies) and self.steps >= self._next_glimpse:
+            self._glimpse(merge_leading(moves.arrived))
         return moves, rollout.notes
+
+    def _glimpse(self, seen: Observation) -> None:
+        self._glimpses.append(take(seen, np.linspace(0, len(seen.mask) - 1, _GLIMPSE).astype(int)))
+        if len(self._glimpses) > _MOST_GLIMPSES:
+            self._glimpses, self._glimpse_gap = self._glimpses[::2], self.steps // _MOST_GLIMPSES
+        self._next_glimpse = self.steps + self._glimpse_gap
 
     def change_policy(self) -> None:
         """Drop the acting policy's memory, because another kind of policy is about to act."""

@@ -139,7 +139,9 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
         for radius in _LATTICE_RADII
     }
     index, radius = max(scores, key=scores.__getitem__)
-    if scores[index, radius] >= _LATTICE_AGREEMENT or _jitters(trial.through(lenses[index])):
+    persistence = _persistence(trial.through(lenses[index]))
+    # Slips lower a lattice's agreement, and smooth motion through tiny cells raises it.
+    if persistence < -0.05 or (scores[index, radius] >= _LATTICE_AGREEMENT and persistence < 0.5):
         return lenses[index], "lattice", radius  # type: ignore[return-value]
     # Coarse at first and finer as steps pay for it, so that each cell is seen often enough.
     points, radius = seen.through(lenses.balanced)[1], 1.0
@@ -149,17 +151,14 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
     return lenses.balanced, "continuous", radius
 
 
-def _jitters(points: np.ndarray) -> bool:
-    """Whether small moves tend to undo each other, as a sensor's noise does and motion does not.
-
-    Slips lower a lattice's agreement, and leave this sign of it as it is.
-    """
+def _persistence(points: np.ndarray) -> float:
+    """The mean cosine of successive small moves, at most: below 0 for noise, near 1 for motion."""
     change = points[1] - points[0]
     lengths = np.linalg.norm(change, axis=1)
     small = (lengths > 0) & (lengths < 0.5)
     pairs = np.flatnonzero(small[:-1] & small[1:])
     cosines = (change[pairs] * change[pairs + 1]).sum(1) / lengths[pairs] / lengths[pairs + 1]
-    return len(pairs) >= 8 and bool(cosines.mean() + 1 / np.sqrt(len(pairs)) < -0.05)
+    return float(cosines.mean() + 1 / np.sqrt(len(pairs))) if len(pairs) >= 8 else 0.0
 
 
 def _cover_steps(points: np.ndarray, radius: float, settle: bool) -> Cover:

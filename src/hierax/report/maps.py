@@ -1,6 +1,5 @@
 """Figures over the states of a world: on its map, or as a cloud of points where it has none."""
 
-import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +8,11 @@ from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from PIL import Image
 
 from hierax.report.plots import COLOURS, panels
 from hierax.runs.pictures import Pictures
 
 _MOST_ARROWS = 2000
-_MOST_FRAMES = 300
 _MARKERS: Any = "o*Ds^P"
 _WALL = "#3c3c42"
 
@@ -25,9 +22,9 @@ def value_maps(
 ) -> Figure:
     """One panel for each column of `values`, with the arrows of `actions`."""
     figure, axes = panels(len(titles), 4, _aspect(pictures), titles)
-    points = _points(pictures)
+    points = _points(pictures, pictures.cloud)
     for column, panel in enumerate(axes):
-        _shade(panel, pictures, values[:, column], cmap="viridis")
+        _shade(panel, pictures, points, values[:, column], cmap="viridis")
         if actions is not None and pictures.arrows is not None and len(points) <= _MOST_ARROWS:
             acting = actions[:, column] >= 0
             down, right = 0.6 * pictures.arrows[actions[acting, column]].T
@@ -47,14 +44,22 @@ def visit_map(pictures: Pictures) -> Figure:
     figure, (panel,) = panels(1, 1, _aspect(pictures))
     visits = pictures.visits[pictures.floor.ravel()]
     scale = colors.LogNorm(1, max(visits.max(), 2))
-    _shade(panel, pictures, np.where(visits > 0, visits, np.nan), cmap="viridis", norm=scale)
+    _shade(panel, pictures, None, np.where(visits > 0, visits, np.nan), cmap="viridis", norm=scale)
     figure.colorbar(panel.images[-1], ax=panel, shrink=0.8, label="visits")
+    return figure
+
+
+def visited_cloud(points: np.ndarray) -> Figure:
+    figure, (panel,) = panels(1, 1, 0.7)
+    x, y = points.T
+    dots = panel.scatter(x, y, s=12, c=np.linspace(0, 1, len(x)), cmap="viridis", linewidths=0)
+    figure.colorbar(dots, ax=panel, shrink=0.8, ticks=[0, 1]).set_ticklabels(["early", "late"])
     return figure
 
 
 def structure(pictures: Pictures) -> Figure:
     """A method's regions, graph, route and marked places."""
-    findings, points = pictures.findings, _points(pictures)
+    findings, points = pictures.findings, _points(pictures, pictures.findings.positions)
     figure, (panel,) = panels(1, 1, _aspect(pictures))
     if pictures.background is not None:
         panel.imshow(pictures.background)
@@ -63,6 +68,7 @@ def structure(pictures: Pictures) -> Figure:
         _shade(
             panel,
             pictures,
+            points,
             findings.regions % len(COLOURS),
             cmap=palette,
             vmin=-0.5,
@@ -90,47 +96,21 @@ def structure(pictures: Pictures) -> Figure:
     return figure
 
 
-def episode_gif(pictures: Pictures) -> bytes:
-    """The agent's path over the map, with its trail."""
-    assert pictures.background is not None
-    assert pictures.episode is not None
-    trail, path = pictures.background.copy(), pictures.episode
-    scale = max(1, 360 // max(trail.shape[:2]))
-    frames = []
-    for part in np.array_split(path, min(len(path), _MOST_FRAMES // (1 + trail.size // 100_000))):
-        trail.reshape(-1, 3)[part] = (150, 200, 235)
-        frame = trail.copy()
-        frame.reshape(-1, 3)[part[-1]] = (0, 80, 160)
-        image = Image.fromarray(frame).convert("P", palette=Image.Palette.ADAPTIVE)
-        frames.append(image.resize((image.width * scale, image.height * scale)))
-    buffer, durations = io.BytesIO(), [80] * (len(frames) - 1) + [1200]
-    frames[0].save(
-        buffer,
-        "GIF",
-        save_all=True,
-        append_images=frames[1:],
-        duration=durations,
-        loop=0,
-        optimize=False,
-    )
-    return buffer.getvalue()
-
-
-def _points(pictures: Pictures) -> np.ndarray:
+def _points(pictures: Pictures, without_map: np.ndarray | None) -> np.ndarray:
     """Each state's (x, y)."""
     if pictures.floor is not None:
         return np.argwhere(pictures.floor)[:, ::-1]
-    assert pictures.findings.positions is not None
-    return pictures.findings.positions
+    assert without_map is not None
+    return without_map
 
 
 def _aspect(pictures: Pictures) -> float:
     return 0.8 if pictures.floor is None else pictures.floor.shape[0] / pictures.floor.shape[1]
 
 
-def _shade(panel: Axes, pictures: Pictures, values: np.ndarray, **style: Any) -> None:
+def _shade(panel: Axes, pictures: Pictures, points: Any, values: np.ndarray, **style: Any) -> None:
     if pictures.floor is None:
-        x, y = _points(pictures).T
+        x, y = points.T
         panel.scatter(x, y, s=9, c=values, linewidths=0, rasterized=True, **style)
         return
     if not panel.images:

@@ -6,6 +6,7 @@ from typing import Any
 
 from hierax.errors import UsageError
 from hierax.report import maps, plots
+from hierax.report.animation import episode_gif
 from hierax.report.page import Section, write_page
 from hierax.report.wording import repeating_command, result_sentence
 from hierax.runs.folder import RunFolder
@@ -61,12 +62,10 @@ def picture_sections(pictures: Pictures) -> Iterator[Section]:
         yield Section(
             "Coverage", "Visits in training. White cells had none.", maps.visit_map(pictures)
         )
-    if on_map and pictures.episode is not None:
-        yield Section(
-            "An episode",
-            "The agent's path, from the last evaluation.",
-            gif=maps.episode_gif(pictures),
-        )
+    if pictures.cloud is not None:
+        yield Section("Coverage", where.strip(), maps.visited_cloud(pictures.cloud))
+    if animation := episode_gif(pictures):
+        yield Section("An episode", "From the last evaluation.", gif=animation)
 
 
 def _table(heading: str, values: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -8,14 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from hierax.envs.copies import Copies
+from hierax.envs.copies import Copies, WorldCopies
+from hierax.envs.layout import Observation
 from hierax.envs.simulator import Simulator
 from hierax.envs.world import UNSAID
 from hierax.experience import drivers
 from hierax.experience.policy import Policy
 from hierax.runs.success import Episode, last_verdict, success_rate
 
-_CHUNK = 64
+_CHUNK, _FILMED_CHUNKS = 64, 5
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Played:
     steps: int
     first_path: np.ndarray | None = None
     """The places that the first episode passed."""
+    first_sights: Observation | None = None
+    """Where there is no map, what it saw in its first steps."""
 
     @property
     def mean_return(self) -> float:
@@ -51,7 +54,7 @@ def play(
     quota = np.bincount(np.arange(episodes) % copies.count, minlength=copies.count)
     left = quota.copy()
     position = drivers.start(copies, rng)
-    chunks, steps = [], 0
+    chunks, sights, steps = [], [], 0
     while left.any():
         length = int(min(_CHUNK, (allowance - steps) / np.count_nonzero(left)))
         if length < 1 or stopped():
@@ -61,6 +64,8 @@ def play(
         reward, terminated, truncated, success, place = jax.device_get(
             (moves.reward, moves.terminated, moves.truncated, rollout.success, rollout.place)
         )
+        if not isinstance(copies, WorldCopies) and len(chunks) < _FILMED_CHUNKS:
+            sights.append(jax.tree.map(lambda leaf: leaf[:, 0].copy(), moves.arrived))
         ended = terminated | truncated
         counted = np.cumsum(ended, axis=0) - ended < left
         chunks.append((reward, terminated, ended & counted, success, place))
@@ -76,7 +81,9 @@ def play(
             played.append(
                 Episode(reward[begin:end, copy], bool(terminated[end - 1, copy]), verdict)
             )
-    return Played(played, steps, place[: len(played[0].rewards), 0])
+    first = slice(len(played[0].rewards))
+    seen = jax.tree.map(lambda *parts: np.concatenate(parts)[first], *sights) if sights else None
+    return Played(played, steps, place[first, 0], seen)
 
 
 def open_copies(simulator: Simulator, episodes: int, most: int) -> Copies:

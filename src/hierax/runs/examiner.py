@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hierax.envs.copies import Copies
+from hierax.envs.layout import Observation
 from hierax.envs.simulator import Simulator
 from hierax.experience.collector import Collector
 from hierax.experience.policy import Policy
@@ -29,6 +30,7 @@ class Scores:
     declares_success: bool = False
     capped_episodes: int = 0
     last_path: np.ndarray | None = None
+    last_sights: Observation | None = None
 
 
 class Examiner:
@@ -76,7 +78,7 @@ class Examiner:
         if not played.episodes:
             return None
         scores.declares_success |= played.declares_success
-        scores.last_path = played.first_path
+        scores.last_path, scores.last_sights = played.first_path, played.first_sights
         result = score(played, self._simulator, settings.success_return, scores.declares_success)
         scores.capped_episodes = result.pop("capped_episodes")
         row = {"steps": collector.steps, "episodes": collector.episodes, **result}

@@ -8,12 +8,15 @@ import numpy as np
 from hierax.envs.layout import Observation
 from hierax.envs.world import World
 from hierax.experience.options import Options
+from hierax.features.clusters import flattened
 from hierax.methods.recipe import Findings
 from hierax.module import Tensor, in_batches
 from hierax.storage import stored
 
 _MOST_OPTIONS = 24
 _MOST_FEATURES = 8
+_MOST_NUMBERS = 512
+_MOST_FRAMES = 80
 
 
 @stored
@@ -34,12 +37,45 @@ class Pictures:
     features: np.ndarray | None = None
     episode: np.ndarray | None = None
     """The cells that the agent passed in one episode."""
+    cloud: np.ndarray | None = None
+    """With no map: the (x, y) of some visited states. Rows of the arrays above are these states."""
+    trail: np.ndarray | None = None
+    """The (x, y) of one episode's states, in the same plane."""
+    film: np.ndarray | None = None
+    """(frame, height, width, 1 or 3): that episode's images, if it has any."""
+
+    def add_cloud(
+        self, options: Options | None, states: Observation, episode: Observation | None
+    ) -> None:
+        count = len(states.mask)
+        both = jax.tree.map(lambda *parts: np.concatenate(parts), states, *filter(None, [episode]))
+        numbers = np.column_stack([both.values, *map(_few_pixels, both.images)]).astype(np.float32)
+        if options is not None:
+            self.add_options(options, states)
+        if numbers.shape[1] < 2:  # categories have no distances of their own
+            learned = options and in_batches(
+                lambda batch: _describe(options, batch)[2], both, size=512
+            )
+            numbers = np.column_stack([numbers, both.codes if learned is None else learned])
+        numbers = numbers[:, :: numbers.shape[1] // _MOST_NUMBERS + 1]
+        numbers = (numbers - numbers.mean(0)) / np.maximum(numbers.std(0), 1e-12)
+        self.cloud, self.trail = np.split(
+            numbers if numbers.shape[1] == 2 else flattened(numbers), [count]
+        )
+        if episode and episode.images:
+            images = episode.images[0][:: len(episode.mask) // _MOST_FRAMES + 1]
+            self.film = images if images.shape[-1] == 3 else images[..., -1:]
 
     def add_options(self, options: Options, states: Observation) -> None:
         self.option_names = options.names[:_MOST_OPTIONS]
         self.option_values, self.option_actions, self.features = in_batches(
             lambda batch: _describe(options, batch), states, size=512
         )
+
+
+def _few_pixels(images: np.ndarray) -> np.ndarray:
+    step = max(images.shape[1:3]) // 24 + 1
+    return images[:, ::step, ::step].mean(-1).reshape(len(images), -1)
 
 
 def cell_observations(world: World) -> Observation:

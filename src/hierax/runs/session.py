@@ -224,6 +224,10 @@ class Session:
             pictures.episode = self._examiner.scores.last_path
             if options is not None:
                 pictures.add_options(jax.device_put(options), cells)
+        elif (visited := self.collector.sample) is not None:
+            pictures.add_cloud(
+                options and jax.device_put(options), visited, self._examiner.scores.last_sights
+            )
         return pictures
 
 
