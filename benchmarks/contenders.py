@@ -3,6 +3,7 @@
 A job returns its steady steps a second, and the seconds before it reached that speed.
 """
 
+import functools
 import json
 import os
 import resource
@@ -16,6 +17,7 @@ SIDE, LIMIT = 13, 100
 """An open room with a goal in the far corner, seen as one of 169 inputs."""
 COPIES, ROLLOUT, EPOCHS, MINIBATCHES, HIDDEN, RATE = 32, 64, 4, 4, (64, 64), 3e-3
 BATCH = COPIES * ROLLOUT
+WIDE = 2048
 SEED_STEPS = 250 * BATCH
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
 MINIGRID = "MiniGrid-DoorKey-5x5-v0"
@@ -30,11 +32,11 @@ def room_file():
 ROOM = {"observation": "index", "time_limit": LIMIT}
 
 
-def hierax_ppo():
+def hierax_ppo(copies=COPIES):
     import hierax
 
     return hierax.PPO(
-        num_envs=COPIES,
+        num_envs=copies,
         rollout=ROLLOUT,
         epochs=EPOCHS,
         minibatches=MINIBATCHES,
@@ -59,6 +61,26 @@ def time_hierax(env, method, warm, steps, **settings):
 
 def grid_hierax():
     return time_hierax(room_file(), hierax_ppo(), 3 * BATCH, 500 * BATCH, env_kwargs=ROOM)
+
+
+def wide_hierax():
+    batch = WIDE * ROLLOUT
+    return time_hierax(room_file(), hierax_ppo(WIDE), 3 * batch, 300 * batch, env_kwargs=ROOM)
+
+
+def vmap_hierax():
+    import hierax
+    from hierax.lockstep import in_lockstep
+
+    def timed(steps):
+        train = functools.partial(hierax.train, room_file(), hierax_ppo(), env_kwargs=ROOM)
+        tasks = [functools.partial(train, steps=steps, seed=k, eval_episodes=0) for k in range(16)]
+        started = time.perf_counter()
+        taken = sum(run.result().summary["steps"] for run in in_lockstep(tasks))
+        return taken, time.perf_counter() - started
+
+    (_, first), (taken, seconds) = timed(3 * BATCH), timed(200 * BATCH)
+    return taken / seconds, first
 
 
 def grid_hierax_over_options():
@@ -142,14 +164,25 @@ def rejax_ppo(steps, copies=COPIES):
     return ppo.replace(eval_callback=lambda *_: 0).train
 
 
-def grid_rejax():
+def grid_rejax(copies=COPIES, seeds=1):
     import jax
 
-    started, steps = time.perf_counter(), 200 * BATCH
-    train = jax.jit(rejax_ppo(steps)).lower(jax.random.PRNGKey(0)).compile()
+    started, steps = time.perf_counter(), 200 * copies * ROLLOUT
+    train, key = rejax_ppo(steps, copies), jax.random.PRNGKey(0)
+    if seeds > 1:
+        train, key = jax.vmap(train), jax.random.split(key, seeds)
+    train = jax.jit(train).lower(key).compile()
     compiled = time.perf_counter()
-    jax.block_until_ready(train(jax.random.PRNGKey(0)))
-    return steps / (time.perf_counter() - compiled), compiled - started
+    jax.block_until_ready(train(key))
+    return seeds * steps / (time.perf_counter() - compiled), compiled - started
+
+
+def wide_rejax():
+    return grid_rejax(copies=WIDE)
+
+
+def vmap_rejax():
+    return grid_rejax(seeds=16)
 
 
 def seeds_rejax_vmap():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROUNDS = 3
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 RACES = {
     "grid": ("grid_hierax", "grid_hierax_over_options", "grid_rejax", "grid_sb3"),
     "seeds": ("seeds_hierax", "seeds_rejax_processes", "seeds_rejax_vmap"),
@@ -20,6 +20,11 @@ RACES = {
     "minigrid": ("minigrid_hierax", "minigrid_alone"),
     "dqn": ("dqn_hierax", "dqn_sb3"),
     "alien": ("alien_hierax", "alien_sb3"),
+}
+GPU_RACES = {
+    "one": ("grid_hierax", "grid_rejax"),
+    "wide": ("wide_hierax", "wide_rejax"),
+    "vmap": ("vmap_hierax", "vmap_rejax"),
 }
 
 
@@ -40,10 +45,9 @@ if __name__ == "__main__":
         + "|"
     )
     for race in races or RACES:
-        rounds = np.array([[run(job, peers) for job in RACES[race]] for _ in range(ROUNDS)])
+        jobs = (RACES | GPU_RACES)[race]
+        rounds = np.array([[run(job, peers) for job in jobs] for _ in range(ROUNDS)])
         medians = np.median(rounds, axis=0)
-        for job, (speed, start, peak), speeds in zip(
-            RACES[race], medians, rounds[..., 0].T, strict=True
-        ):
+        for job, (speed, start, peak), speeds in zip(jobs, medians, rounds[..., 0].T, strict=True):
             cells = f"{speed:,.0f} | {speeds.min():,.0f} to {speeds.max():,.0f} | {medians[0, 0] / speed:.2f}"
             print(f"| {job.replace('_', ' ')} | {cells} | {start:.1f} | {peak:,.0f} |", flush=True)

@@ -74,7 +74,7 @@ def check(
         else f"{rate:.1%} of random episodes, by {'info[is_success]' if declares else 'the last reward'}",
         "Seeding": "one seed repeats" if repeats else "one seed does not repeat",
     }
-    endless = not len(ends) and simulator.time_limit is None
+    endless = simulator.time_limit is None and bool((lengths >= simulator.step_cap).all())
     suspicions = {
         "Runs will not repeat. Call super().reset(seed=seed), and draw only from self.np_random.": not repeats,
         "No episode ended, and no time limit is declared. Set --max-episode-steps.": endless,
@@ -101,7 +101,8 @@ def check(
 def _walk(copies: Copies, most: int) -> tuple[Transition, np.ndarray, float]:
     """The steps, the verdict on each, and their speed. Every call uses the same seed."""
     rng = np.random.default_rng(0)
-    position, chunks, verdicts = drivers.start(copies, rng), [], []
+    chunks: list[Transition] = []
+    position, verdicts = drivers.start(copies, rng), []
     started = time.perf_counter()
     while len(chunks) * _CHUNK < most and time.perf_counter() < started + _SECONDS:
         position, rollout = drivers.run(copies, HeldActions(), position, _CHUNK, rng)

@@ -35,7 +35,7 @@ class Simulator:
             self._spare.append(env)
             self.layout = self._read_spaces(env, settings.images)
             limit = getattr(getattr(env, "spec", None), "max_episode_steps", None)
-            limit = limit or (self._game and atari.TIME_LIMIT)
+            limit = limit or (atari.TIME_LIMIT if self._game else None)
             self.stacked_frames = _stacked_frames(env, self.layout)
         self.time_limit: int | None = settings.max_episode_steps or limit
         self.step_cap = self.time_limit or DEFAULT_STEP_CAP

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from hierax import lockstep
 from hierax.envs.copies import Copies, WorldCopies
 from hierax.envs.layout import Observation
 from hierax.experience import drivers
@@ -131,4 +132,4 @@ def _count(
     return Tally(episodes, xp.minimum(tally.first_reward_step, first_reward), visits)
 
 
-_count_compiled = jax.jit(_count)
+_count_compiled = lockstep.jit()(_count)

@@ -1,12 +1,12 @@
 """The two ways to run a policy: one compiled loop where possible, else a Python loop."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hierax import lockstep
 from hierax.envs.copies import Copies, WorldCopies
 from hierax.envs.layout import Observation
 from hierax.envs.world import Episodes, Outcome, World
@@ -69,7 +69,7 @@ def _transition(position: Position, action: Tensor, outcome: Outcome, ones: Tens
     )
 
 
-@functools.partial(jax.jit, static_argnames="length")
+@lockstep.jit("length")
 def _run_compiled(
     world: World, policy: Policy, episodes: Episodes, position: Position, key: Tensor, length: int
 ) -> tuple[Episodes, Position, Rollout]:

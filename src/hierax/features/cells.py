@@ -131,18 +131,16 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
     numbers = trial.through(plain)[1, :, : plain.matrix.shape[1]]
     if not numbers.size or len(np.unique(numbers.round(3), axis=0)) < 0.8 * len(numbers):
         return plain, "exact", _EXACT_RADIUS
-    scores = {
-        (index, radius): agreement(
-            _cover_steps(trial.through(lens), radius, True).labels, trial.action
-        )
-        for index, lens in enumerate(lenses[:2])
-        for radius in _LATTICE_RADII
-    }
-    index, radius = max(scores, key=scores.__getitem__)
-    persistence = _persistence(trial.through(lenses[index]))
+    candidates = [(lens, r) for lens in (lenses.raw, lenses.balanced) for r in _LATTICE_RADII]
+    scores = [
+        agreement(_cover_steps(trial.through(lens), radius, True).labels, trial.action)
+        for lens, radius in candidates
+    ]
+    lens, radius = candidates[np.argmax(scores)]
+    persistence = _persistence(trial.through(lens))
     # Slips lower a lattice's agreement, and smooth motion through tiny cells raises it.
-    if persistence < -0.05 or (scores[index, radius] >= _LATTICE_AGREEMENT and persistence < 0.5):
-        return lenses[index], "lattice", radius  # type: ignore[return-value]
+    if persistence < -0.05 or (max(scores) >= _LATTICE_AGREEMENT and persistence < 0.5):
+        return lens, "lattice", radius
     # Coarse at first and finer as steps pay for it, so that each cell is seen often enough.
     points, radius = seen.through(lenses.balanced)[1], 1.0
     wanted = max(len(points) / steps_per_cell, len(np.unique(seen.codes[1], axis=0)) * 2)

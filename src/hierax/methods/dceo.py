@@ -1,6 +1,5 @@
 """`dceo` (Klissarov and Machado 2023): Laplacian options, learned online, that only explore."""
 
-import functools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hierax import lockstep
 from hierax.envs.layout import Observation
 from hierax.envs.world import draw_from, uniform_index
 from hierax.experience.controller import Controller
@@ -117,9 +117,7 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
         return GreedyOptions(state.climbers.network, None, names, self.settings.option_length)
 
 
-@functools.partial(
-    jax.jit, static_argnames=("updates", "settings", "discovers"), donate_argnames="state"
-)
+@lockstep.jit("updates", "settings", "discovers", donate="state")
 def _learn(
     state: DCEOState,
     moves: Transition,

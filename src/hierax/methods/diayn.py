@@ -1,11 +1,11 @@
 """`diayn` (Eysenbach et al.): skills that are rewarded for being told apart, trained by PPO."""
 
-import functools
 from dataclasses import dataclass
 
 import jax
 import numpy as np
 
+from hierax import lockstep
 from hierax.envs.layout import Field
 from hierax.experience.policy import Transition
 from hierax.learners.adam import Adam
@@ -56,7 +56,7 @@ def _skills(learners: Learners, settings: DIAYN) -> Skills:
     return Skills(learners[0].chooser().actor, learners[1].model, settings.option_length)
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@lockstep.jit("settings")
 def _learn(
     learners: Learners, moves: Transition, skill: Tensor, key: Tensor, settings: DIAYN
 ) -> Learners:

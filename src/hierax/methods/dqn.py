@@ -1,10 +1,10 @@
 """`dqn`, over actions or over given options."""
 
-import functools
 from typing import NamedTuple
 
 import jax
 
+from hierax import lockstep
 from hierax.experience.controller import Controller
 from hierax.experience.options import Choice, Executor
 from hierax.experience.policy import Transition
@@ -47,7 +47,7 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         )
 
 
-@functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learner")
+@lockstep.jit("updates", "settings", donate="learner")
 def _learn(
     learner: DQNLearner,
     moves: Transition,

@@ -1,11 +1,11 @@
 """`ppo` and `ppo-repeat`, and the controller of every method that finds options first."""
 
-import functools
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from hierax import lockstep
 from hierax.experience.controller import Controller
 from hierax.experience.options import Choice, Executor, Options, Pending, decisions
 from hierax.experience.policy import Transition
@@ -53,7 +53,7 @@ class PPORecipe(Recipe[PPO, PPOState]):
         return np.float32(self.settings.learning_rate * left)
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@lockstep.jit("settings")
 def _learn(
     learner: PPOLearner,
     pending: Pending,

@@ -1,11 +1,11 @@
 """`ppo-rnd`: PPO with a second stream of rewards, for novelty."""
 
-import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from hierax import lockstep
 from hierax.experience.controller import Controller
 from hierax.experience.policy import Transition
 from hierax.learners.ppo import PPOLearner
@@ -54,7 +54,7 @@ def reward_streams(moves: Transition, bonus: Tensor) -> list[Transition]:
     return [moves, moves._replace(reward=bonus, terminated=jnp.zeros_like(moves.terminated))]
 
 
-@functools.partial(jax.jit, static_argnames="settings")
+@lockstep.jit("settings")
 def _learn(
     learner: PPOLearner,
     novelty: Novelty,

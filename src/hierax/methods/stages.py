@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import jax
 import numpy as np
 
+from hierax import lockstep
 from hierax.experience.options import Choice, Pending, decisions
 from hierax.experience.policy import Policy, Transition
 from hierax.experience.replay import Replay, add_in_place
@@ -110,7 +111,7 @@ class Derive:
         return True
 
 
-@jax.jit
+@lockstep.jit()
 def _fit(fitting: Fitting, walk: Replay, key: Tensor, rate: Tensor) -> Fitting:
     keys = jax.random.split(key, _FIT_ROUND)
     return jax.lax.scan(lambda fit, key: (fit.learn(walk, key, rate), None), fitting, keys)[0]

@@ -1,6 +1,5 @@
 """`unified-hrl` (Rafati and Noelle): subgoals, a controller and a meta-controller, in one phase."""
 
-import functools
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -8,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hierax import lockstep
 from hierax.envs.layout import Field, Observation
 from hierax.experience.controller import Chooser, Uniform
 from hierax.experience.options import Choice, Executor, Running
@@ -218,7 +218,7 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         return MetaController(state.learners.meta.chooser(epsilon), executor)
 
 
-@functools.partial(jax.jit, static_argnames=("updates", "settings"), donate_argnames="learners")
+@lockstep.jit("updates", "settings", donate="learners")
 def _learn(
     learners: Learners,
     subgoals: Subgoals,

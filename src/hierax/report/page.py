@@ -3,8 +3,8 @@
 import base64
 import io
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,6 @@ class Section:
     table: Sequence[Sequence[Any]] = ()
     """The first row is the heading."""
     code: str = ""
-    links: Mapping[str, str] = field(default_factory=dict)
 
 
 def write_page(

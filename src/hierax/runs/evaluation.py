@@ -54,7 +54,8 @@ def play(
     quota = np.bincount(np.arange(episodes) % copies.count, minlength=copies.count)
     left = quota.copy()
     position = drivers.start(copies, rng)
-    chunks, sights, steps = [], [], 0
+    chunks: list[tuple[np.ndarray, ...]] = []
+    sights, steps = [], 0
     while left.any():
         length = int(min(_CHUNK, (allowance - steps) / np.count_nonzero(left)))
         if length < 1 or stopped():

@@ -53,10 +53,10 @@ class Pictures:
         if options is not None:
             self.add_options(options, states)
         if numbers.shape[1] < 2:  # categories have no distances of their own
-            learned = options and in_batches(
-                lambda batch: _describe(options, batch)[2], both, size=512
-            )
-            numbers = np.column_stack([numbers, both.codes if learned is None else learned])
+            learned = both.codes
+            if options is not None:
+                learned = in_batches(lambda batch: _describe(options, batch)[2], both, size=512)
+            numbers = np.column_stack([numbers, learned])
         numbers = numbers[:, :: numbers.shape[1] // _MOST_NUMBERS + 1]
         numbers = (numbers - numbers.mean(0)) / np.maximum(numbers.std(0), 1e-12)
         self.cloud, self.trail = np.split(
