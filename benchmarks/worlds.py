@@ -98,7 +98,3 @@ class Hanoi(gymnasium.Env):
         return {
             "action_mask": np.array([self.top(a) < self.top(b) for a, b in self.PAIRS], np.int8)
         }
-
-
-def pendulum():
-    return gymnasium.wrappers.DiscretizeAction(gymnasium.make("Pendulum-v1"), 5)

@@ -98,7 +98,7 @@ class _Cohort:
 @functools.lru_cache(maxsize=64)
 def _stacked(kind: _Kind) -> Callable[..., Any]:
     def one(leaves: list[Any]) -> Any:
-        return kind.function(**kind.structure.unflatten(leaves), **dict(kind.fixed))
+        return kind.function(**jax.tree.unflatten(kind.structure, leaves), **dict(kind.fixed))
 
     def every(inputs: Sequence[list[Any]]) -> list[Any]:
         outputs = jax.vmap(one)([jnp.stack(column) for column in zip(*inputs, strict=True)])

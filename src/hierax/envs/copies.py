@@ -142,6 +142,27 @@ class GymnasiumCopies:
         self._clocks[copy] = 0
 
 
+class TrackedCopies:
+    """Copies whose screens are read by the layout's tracker."""
+
+    def __init__(self, screens: Copies, layout: Layout) -> None:
+        self._screens, self._read = screens, layout.read
+        self.count = screens.count
+
+    def reset(self, seeds: Sequence[int]) -> Observation:
+        return self._read(self._screens.reset(seeds))
+
+    def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
+        outcome = self._screens.step(actions, active)
+        arrived = self._read(outcome.arrived)
+        same = outcome.following is outcome.arrived
+        following = arrived if same else self._read(outcome.following)
+        return outcome._replace(arrived=arrived, following=following)
+
+    def close(self) -> None:
+        self._screens.close()
+
+
 def _finite_reward(reward: Tensor) -> float:
     value = reward.item() if isinstance(reward, np.ndarray) else reward
     if value is None or not math.isfinite(value) or abs(value) > 1e30:

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from hierax.envs.tracker import READINGS, Tracker
 from hierax.errors import EnvironmentFault, UsageError
 from hierax.module import Tensor
 from hierax.storage import stored
@@ -84,6 +85,9 @@ class Layout:
     """The kind that new networks get."""
     stacked_frames: int = 1
     """Above 1, the observation is one image whose channels are that many last frames."""
+    screen: "Layout | None" = None
+    tracker: Tracker | None = None
+    """With one, the environment's layout is `screen`, and `fields` holds the tracker's readings."""
 
     @classmethod
     def of(
@@ -126,7 +130,7 @@ class Layout:
 
     def describe(self) -> str:
         """Two layouts with one description belong to environments with the same spaces."""
-        fields = ", ".join(field.describe() for field in self.fields)
+        fields = ", ".join(field.describe() for field in (self.screen or self).fields)
         return f"observations: {fields}; {self.actions} actions"
 
     def check_fits(self, other: "Layout", name: str) -> None:
@@ -139,6 +143,16 @@ class Layout:
         """For a model that reads more than the environment shows."""
         return replace(self, fields=(*self.fields, field))
 
+    def through(self, tracker: Tracker) -> "Layout":
+        readings = Field("numbers", (len(READINGS),))
+        return replace(self, fields=(readings,), screen=self, tracker=tracker)
+
+    def read(self, shown: Observation) -> Observation:
+        """What methods see of a batch that the environment has shown."""
+        if self.tracker is None:
+            return shown
+        return shown._replace(values=self.tracker(shown.images[0]), images=())
+
     def blank(self, *batch: int) -> Observation:
         return Observation(
             np.zeros((*batch, self.value_count), self._value_type),
@@ -149,11 +163,12 @@ class Layout:
 
     def pack(self, observations: Sequence[Any], mask: Any = None) -> Observation:
         """Observations as the environment gives them, in a batch."""
-        batch = self.blank(len(observations))
+        shown = self.screen or self
+        batch = shown.blank(len(observations))
         for row, observation in enumerate(observations):
-            self.write(batch, row, observation, mask)
+            shown.write(batch, row, observation, mask)
         check_finite(batch)
-        return batch
+        return self.read(batch)
 
     def write(self, batch: Observation, row: int, observation: Any, mask: Any = None) -> None:
         """Copy one observation into a batch, so the environment is free to reuse its arrays."""

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 
 from hierax.envs import atari
-from hierax.envs.copies import DEFAULT_STEP_CAP, Copies, GymnasiumCopies, WorldCopies
+from hierax.envs.copies import DEFAULT_STEP_CAP, Copies, GymnasiumCopies, TrackedCopies, WorldCopies
 from hierax.envs.layout import Layout
 from hierax.envs.source import Source
 from hierax.envs.workers import WorkerCopies
@@ -40,7 +40,7 @@ class Simulator:
         self.time_limit: int | None = settings.max_episode_steps or limit
         self.step_cap = self.time_limit or DEFAULT_STEP_CAP
         if layout is not None:
-            self._adopt(layout)
+            self.adopt(layout)
 
     @property
     def places(self) -> int:
@@ -57,6 +57,7 @@ class Simulator:
 
     def open(self, count: int, training: bool = False) -> Copies:
         copies: Copies
+        layout = self.layout.screen or self.layout
         if self.world is not None:
             copies = WorldCopies(self.world, count)
         elif self._game:
@@ -64,15 +65,27 @@ class Simulator:
         elif self._workers:
             self._close_spare()
             copies = WorkerCopies(
-                self.source.make, self.layout, self.step_cap, count, self._workers
+                self.source.make, layout, self.step_cap, count, self._workers
             )
         else:
             while len(self._spare) < count:
                 self._spare.append(self._another())
             envs, self._spare = self._spare[:count], self._spare[count:]
-            copies = GymnasiumCopies(envs, self.layout, self.step_cap)
+            copies = GymnasiumCopies(envs, layout, self.step_cap)
         self._opened.append(copies)
-        return copies
+        return TrackedCopies(copies, self.layout) if self.layout.tracker else copies
+
+    def adopt(self, layout: Layout) -> None:
+        """Pack observations as `layout` does, in the copies that are opened from now on."""
+        try:
+            layout.check_fits(self.layout, self.source.name)
+        except UsageError:
+            self.close()
+            raise
+        if layout != self.layout:  # the same spaces, packed another way
+            self.layout, self.world = layout, None
+        if layout.tracker:
+            self.stacked_frames = 1
 
     def close(self) -> None:
         self._close_spare()
@@ -99,15 +112,6 @@ class Simulator:
         except UsageError:
             self.close()
             raise
-
-    def _adopt(self, layout: Layout) -> None:
-        try:
-            layout.check_fits(self.layout, self.source.name)
-        except UsageError:
-            self.close()
-            raise
-        if layout != self.layout:  # the same spaces, packed another way
-            self.layout, self.world = layout, None
 
     def _close_spare(self) -> None:
         while self._spare:

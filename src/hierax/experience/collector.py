@@ -96,6 +96,10 @@ class Collector:
         """Start new episodes at the next step. No transition spans the gap."""
         self._position = None
 
+    def change_copies(self, copies: Copies) -> None:
+        """Go on counting, in new episodes of copies whose observations have another form."""
+        self.copies, self._position, self._glimpses = copies, None, []
+
     def save(self) -> dict[str, Any]:
         saved = {"steps": self.steps, "rng": self._rng, "tally": self._tally}
         if isinstance(self.copies, WorldCopies):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hierax.envs.layout import Layout, Observation
+from hierax.envs.tracker import PLACE
 from hierax.experience.policy import Transition
 from hierax.module import Module, Tensor
 
@@ -31,6 +32,8 @@ class Geometry(Module):
         change = after.values.astype(np.float32) - before.values
         moves = np.count_nonzero(change, axis=0)
         sizes = np.where(moves, np.sqrt(np.square(change).sum(0) / np.maximum(moves, 1)), 1)
+        if layout.tracker:  # a subgoal on a screen is a place, however the agent gets there
+            sizes[PLACE.stop :] = np.inf
         projections = []
         for old, new in zip(before.images, after.images, strict=True):
             projection = rng.standard_normal((old[0].size, _PIXEL_WIDTH), np.float32)

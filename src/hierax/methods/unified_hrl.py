@@ -197,7 +197,10 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
     def _discover(self, state: UnifiedState) -> None:
         settings, memory, steps = self.settings, state.learners.memory, self.collector.steps
         recent = memory.transitions(memory.rows(settings.recent_steps))
-        if state.subgoals is None or steps < settings.random_subgoal_steps:
+        early = steps < settings.random_subgoal_steps
+        if early and state.subgoals and self.layout.tracker:
+            return  # the places on the edges are as good as they were
+        if state.subgoals is None or early:
             sizes = settings.clusters, settings.anomalies, settings.anomaly_radius
             subgoals = Subgoals.at_random(self.rng, self.layout, recent, *sizes)
         else:

@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
+from hierax.envs.tracker import PLACE
 from hierax.envs.world import draw_from
 from hierax.experience.options import Options
 from hierax.experience.policy import Transition
 from hierax.features import clusters
 from hierax.features.geometry import Geometry
+from hierax.features.tracking import edge_places
 from hierax.learners.qlearning import action_values
 from hierax.module import Module, Tensor, static, take
 
@@ -43,6 +45,8 @@ class Subgoals(Module):
     ) -> Self:
         geometry = Geometry.fit(layout, steps)
         states = take(steps.arrived, rng.integers(len(steps.action), size=slots))
+        if layout.tracker:
+            states.values[:, PLACE] = edge_places(rng, layout.tracker.background, slots)
         centroids = np.zeros((count, geometry(states).shape[1]), np.float32)
         return cls(geometry, centroids, states, np.ones(slots, np.float32), np.False_, radius)
 
@@ -77,12 +81,13 @@ class Subgoals(Module):
             centroids = clusters.kmeans(rng, points, len(old.centroids))
         surprise = old.surprise * old.clustered
         new = type(self)(geometry, centroids, old.states, surprise, np.True_, self.radius)
-        return new._with_anomalies(recent)
+        return new._with_anomalies(recent, trust_jumps=not layout.tracker)
 
-    def _with_anomalies(self, recent: Transition) -> Self:
+    def _with_anomalies(self, recent: Transition, trust_jumps: bool) -> Self:
+        """A tracker's reading jumps when it loses the sprite, which is no event in the world."""
         before, after = map(self.geometry.continuous, (recent.observation, recent.arrived))
         jumps = np.linalg.norm(after - before, axis=1)
-        surprise = np.maximum(unusual_rewards(recent.reward), unusual_jumps(jumps))
+        surprise = np.maximum(unusual_rewards(recent.reward), unusual_jumps(jumps) * trust_jumps)
         found = replace(
             self, states=jax.tree.map(np.array, self.states), surprise=np.array(self.surprise)
         )
@@ -116,7 +121,9 @@ def unusual_jumps(lengths: np.ndarray) -> np.ndarray:
 def intrinsic_signal(subgoals: Subgoals, batch: Transition, gamma: float) -> tuple[Tensor, Tensor]:
     """The internal critic: each subgoal's reward and discount. Centroids move, so it is not stored."""
     attained = subgoals.attained(batch.arrived)
-    reward = jnp.where(attained, ATTAINMENT_REWARD, jnp.minimum(batch.reward, STEP_COST)[:, None])
+    # An ending costs as much as never arriving, or dying would be the quickest way to stop paying.
+    cost = jnp.minimum(batch.reward, STEP_COST / (1 - gamma * batch.terminated))
+    reward = jnp.where(attained, ATTAINMENT_REWARD, cost[:, None])
     return reward, batch.discount(gamma)[:, None] * ~attained
 
 

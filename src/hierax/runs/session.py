@@ -9,11 +9,13 @@ import jax
 import numpy as np
 
 from hierax import storage
+from hierax.envs.copies import TrackedCopies
 from hierax.envs.layout import Observation
 from hierax.envs.simulator import Simulator
 from hierax.envs.world_env import draw
 from hierax.errors import UsageError
 from hierax.experience.collector import Collector
+from hierax.features.tracking import find_agent
 from hierax.methods.recipe import Context, build
 from hierax.runs.agent import OptionSet, SavedAgent
 from hierax.runs.examiner import Examiner, Row, Scores
@@ -62,11 +64,13 @@ class Session:
     def _open(self, saved: dict[str, Any] | None) -> None:
         spec, simulator, seed = self.spec, self.simulator, self.spec.settings.seed
         if saved:
-            saved["layout"].check_fits(simulator.layout, spec.source.name)
+            simulator.adopt(saved["layout"])
         copies = simulator.open(spec.method.num_envs, training=True)
         rng = np.random.default_rng([seed, _ENVIRONMENT_STREAM])
         self.collector = Collector(copies, simulator.places, rng)
         self._exact = not saved or (self.collector.restore(saved["collector"]) and saved["exact"])
+        if spec.settings.track_agent and not simulator.layout.tracker:
+            self._track_agent()
         self._earlier_seconds = saved["seconds"] if saved else 0.0
         context = Context(
             replace(
@@ -84,6 +88,17 @@ class Session:
         self.state = saved["state"] if saved else self.recipe.init()
         scores = saved["scores"] if saved else Scores()
         self._examiner = Examiner(spec.settings, simulator, self.collector, scores)
+
+    def _track_agent(self) -> None:
+        simulator = self.simulator
+        if simulator.stacked_frames < 2 or self.spec.options:
+            raise UsageError(
+                "track_agent needs stacked grey frames, as an Atari game or FrameStackObservation "
+                "gives, and no options that were found without it."
+            )
+        tracker = find_agent(self.collector, self.spec.settings.steps)
+        simulator.adopt(simulator.layout.through(tracker))
+        self.collector.change_copies(TrackedCopies(self.collector.copies, simulator.layout))
 
     @property
     def rows(self) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Whether an episode was a success. docs/environments.md states the rule."""
+"""Whether an episode was a success. docs/your-environment.md states the rule."""
 
 from typing import NamedTuple
 

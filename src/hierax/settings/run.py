@@ -27,6 +27,9 @@ class RunSettings(Settings):
     """How to read uint8 arrays in the observation: as images, and with which channel axis."""
     image_encoder: Literal["patches", "nature"] = "patches"
     """nature is the CNN of Mnih et al. 2015: stronger, and several times slower on a CPU."""
+    track_agent: bool = False
+    """Find the sprite that the actions move, and learn from its place and motion, not from pixels.
+    For stacked grey frames with a fixed background, as in a room of an Atari game."""
     env_workers: Natural = 0
     """Processes that step a Gymnasium environment's copies. 0 steps them in this one."""
 

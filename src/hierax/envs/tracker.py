@@ -1,0 +1,93 @@
+"""Reads a stack of grey frames as a few numbers about the sprite that the actions move."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from hierax.storage import stored
+
+READINGS = ("row", "column", "down", "right", "fidgets", "scenery")
+PLACE = slice(2)
+"""The readings that say where the agent is."""
+SHADES = 16
+CONTRAST = 24
+"""Grey levels by which a pixel must differ to count as changed."""
+GRAIN = 2
+"""Pixels to which a position is rounded, so that readings repeat."""
+
+_WITHIN_A_FRAME = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
+_LEAST_MOVE = 0.8
+
+
+class Blobs(NamedTuple):
+    """The connected groups of pixels that differ from the background."""
+
+    pixels: tuple[np.ndarray, ...]
+    """The frame, row and column of each such pixel."""
+    owner: np.ndarray
+    """Each pixel's blob."""
+    frame: np.ndarray
+    """Each blob's frame, in rising order."""
+    looks: np.ndarray
+    """(blob, shade): the square root of its count of pixels."""
+    centres: np.ndarray
+
+    @classmethod
+    def of(cls, frames: np.ndarray, background: np.ndarray) -> "Blobs":
+        changed = differs(frames, background)
+        labels, count = ndimage.label(changed, _WITHIN_A_FRAME)
+        flat = np.flatnonzero(changed)
+        pixels, owner = np.unravel_index(flat, changed.shape), labels.ravel()[flat] - 1
+        shade = frames[pixels] // (256 // SHADES)
+        shades = np.bincount(owner * SHADES + shade, minlength=count * SHADES).reshape(-1, SHADES)
+        means = np.column_stack([np.bincount(owner, axis) for axis in pixels])
+        means = means / shades.sum(1, keepdims=True)
+        return cls(pixels, owner, means[:, 0].astype(int), np.sqrt(shades), means[:, 1:])
+
+    def likeliest(self, weights: np.ndarray, frames: int) -> np.ndarray:
+        """For each frame, the blob whose looks weigh most, or -1 if it has none."""
+        order, best = np.argsort(self.looks @ weights, kind="stable"), np.full(frames, -1)
+        best[self.frame[order]] = order
+        return best
+
+
+def differs(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.maximum(frames, other) - np.minimum(frames, other) > CONTRAST
+
+
+@stored
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    background: np.ndarray
+    still: np.ndarray
+    """The pixels that never changed while it was fitted."""
+    shade_weights: np.ndarray
+    """How much each shade speaks for its blob being the agent."""
+
+    def __call__(self, stacks: np.ndarray) -> np.ndarray:
+        """(copy, height, width, frame) to (copy, reading).
+
+        `down` and `right` are the signs of the last move. A sprite `fidgets` if it is animated in
+        one place, as in dying. `scenery` is the logarithm of how many still pixels have changed,
+        which is how a score, a key in hand or an open door shows.
+        """
+        copies, frames = len(stacks), np.moveaxis(stacks, -1, 0)
+        blobs = Blobs.of(np.concatenate([frames[-1], frames[-2]]), self.background)
+        agents = blobs.likeliest(self.shade_weights, 2 * copies)
+        now, before = np.split(np.append(blobs.centres, [[0, 0]], axis=0)[agents], 2)
+        move = np.sign(now - before) * (np.abs(now - before) > _LEAST_MOVE)
+
+        newest = blobs.pixels[0] < copies
+        copy, row, column = (axis[newest] for axis in blobs.pixels)
+        own, past = blobs.owner[newest] == agents[copy], stacks[copy, row, column]
+        animated = np.bincount(copy, own & differs(past[:, -1:], past).any(1), copies) > 0
+        scenery = np.bincount(copy, ~own & self.still[row, column], copies)
+        readings = (
+            np.round(now / GRAIN) * GRAIN,
+            move,
+            animated & ~move.any(1),
+            np.floor(np.log2(1 + scenery) / 2),
+        )
+        return np.column_stack(readings).astype(np.float32)
