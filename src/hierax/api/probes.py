@@ -1,4 +1,4 @@
-"""SNAC's figures 3 and 4, which look inside the learned features and not at a learning curve."""
+"""The papers' figures that look inside the features and the walk, and not at a learning curve."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,15 +9,18 @@ from hierax.api.train import specify
 from hierax.envs.ctf import CaptureTheFlag
 from hierax.envs.maze import Maze
 from hierax.envs.world import World
+from hierax.experience.walk import RandomWalk
 from hierax.features.clusters import flattened
 from hierax.methods.recipe import Findings
 from hierax.methods.stages import Found
-from hierax.module import evaluate
+from hierax.methods.unified_hrl import subgoal_findings
+from hierax.module import evaluate, merge_leading
+from hierax.options.subgoals import Subgoals
 from hierax.report import maps, plots
 from hierax.report.page import Section
 from hierax.runs.pictures import Pictures, cell_observations
 from hierax.runs.session import Session
-from hierax.settings import SNAC
+from hierax.settings import PPO, SNAC, UnifiedHRL
 
 type Probe = tuple[list[list[str]], list[Section]]
 
@@ -137,3 +140,21 @@ def enemy_sensitivity(seeds: Iterable[int]) -> Probe:
         Pictures(Findings(), np.zeros(0), np.asarray(world.floor)), values, names
     )
     return table, [Section("Features as the enemy moves", caption, figure)]
+
+
+def random_walk(env: str, settings: UnifiedHRL, seed: int, steps: int) -> list[Section]:
+    """Where a uniform walk goes on the screen, and the subgoals that its steps alone would give."""
+    run = {"steps": steps, "seed": seed, "track_agent": True}
+    with Session(specify(env, PPO(), None, None, None, run)) as session:
+        layout, walk, rng = session.simulator.layout, session.collector, session.recipe.rng
+        length = (steps - walk.steps) // walk.copies.count
+        moves = merge_leading(walk.collect(RandomWalk(layout.actions), length)[0])
+    assert layout.tracker is not None
+    sizes = settings.clusters, settings.anomalies, settings.anomaly_radius
+    subgoals = Subgoals.at_random(rng, layout, moves, *sizes).refitted(rng, layout, moves)
+    found = subgoal_findings(subgoals, moves.arrived, layout)
+    pictures = Pictures(found, np.zeros(0), cloud=found.positions, screen=layout.tracker.background)
+    return [
+        Section("What a random walk visits", f"In {steps:,} steps.", maps.visited_cloud(pictures)),
+        Section("The subgoals that it finds", figure=maps.structure(pictures)),
+    ]

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,9 @@ from hierax.report.page import Section, write_page
 from hierax.report.run_page import picture_sections
 from hierax.runs.comparison import Comparison, markdown
 from hierax.runs.folder import RunFolder, claimed
+from hierax.runs.pictures import Pictures
 from hierax.runs.sweep import Outcome
-from hierax.settings import DQN, SNAC, Method, UnifiedHRL
+from hierax.settings import DQN, PPO, SNAC, Method, SFEigenoptions, UnifiedHRL
 from hierax.settings.figures import FIGURES
 
 _FIRST_SEED = 100
@@ -39,6 +40,8 @@ class Curves:
     steps: int
     threshold: float
     settings: dict[str, Any] = field(default_factory=dict)
+    walk_steps: int = 0
+    """Of a random walk that is drawn on the screen."""
 
 
 def _episodes(comparison: Comparison, seeds: list[Outcome]) -> str:
@@ -64,6 +67,20 @@ _CTF = functools.partial(
     threshold=0.55,
     settings={"eval_episodes": 256},
 )
+_ATARI = {"env_kwargs": {"life_ends_episode": True}, "measure": "mean_return"}
+_ALIEN: dict[str, Any] = {
+    "num_envs": 32, "rollout": 32, "hidden": (256,), "learning_rate": 1e-3, "clip": 0.1, "activation": "relu",
+}  # fmt: skip
+_ALIEN_DQN = DQN(
+    num_envs=64, hidden=(256,), n_step=8, batch_size=128, steps_per_update=16, learning_rate=5e-4, target_rate=0.01,
+    epsilon=0.01, exploration_steps=100_000, replay_size=500_000, warmup_steps=10_000,
+)  # fmt: skip
+_ROOM: dict[str, Any] = {"num_envs": 16, "hidden": (128, 128), "waves": 16, "replay_size": 400_000}
+_ROOM_HRL = UnifiedHRL(
+    **_ROOM, clusters=16, anomalies=16, anomaly_radius=2, recent_steps=100_000, refit_steps=16_384,
+    random_subgoal_steps=40_000, controller_epsilon=0.4, controller_gamma=0.97, controller_rate=1e-3,
+    batch_size=128, steps_per_update=16, gamma=0.997, exploration_steps=100_000,
+)  # fmt: skip
 _CURVES = {
     "snac-2": Curves(
         "four-rooms",
@@ -86,6 +103,26 @@ _CURVES = {
             "no-dueling": (SNAC(paper=True, dueling=False), "not reported"),
         }
     ),
+    "snac-7": Curves(
+        "ALE/Alien-v5",
+        {
+            "snac": (SNAC(**_ALIEN, successor_updates=1000), "about 620"),
+            "sf-eigenoptions": (SFEigenoptions(**_ALIEN, successor_updates=1000), "below snac"),
+            "ppo": (PPO(**_ALIEN), "below snac"),
+            "dqn": (_ALIEN_DQN, "not run"),
+        },
+        "final score", _final("mean_return"), 3, 700_000, 620, _ATARI | {"image_encoder": "nature"}, 20_000,
+    ),
+    "unified-3": Curves(
+        "ALE/MontezumaRevenge-v5",
+        {
+            "unified-hrl": (_ROOM_HRL, "about 375"),
+            "random-meta": (replace(_ROOM_HRL, random_meta=True), "not run"),
+            "dqn": (DQN(**_ROOM), "0"),
+        },
+        "final score", _final("mean_return"), 3, 1_000_000, 400,
+        _ATARI | {"track_agent": True, "max_episode_steps": 1500}, 100_000,
+    ),
     "unified-2": Curves(
         "key-lock",
         {
@@ -100,6 +137,12 @@ _CURVES = {
     ),
 }  # fmt: skip
 _PROBES = {"snac-3": probes.bunching, "snac-4": probes.enemy_sensitivity}
+
+
+def _first_pictures(pictures: Pictures) -> list[Section]:
+    """The method's main picture, and its bars."""
+    first, *others = picture_sections(pictures)
+    return [first, *(section for section in others if section.title in pictures.findings.bars)]
 
 
 def reproduce(
@@ -143,7 +186,10 @@ def reproduce(
     pictures = RunFolder(folder / next(iter(methods)) / f"seed-{_FIRST_SEED}").tree("pictures")
     extra = [
         Section("Beside the paper", FIGURES[figure], table=table),
-        *(list(picture_sections(pictures))[:1] if pictures else []),
+        *(_first_pictures(pictures) if pictures else []),
     ]
+    if curves.walk_steps:
+        steps = curves.walk_steps // (5 if quick else 1)
+        extra += probes.random_walk(curves.env, _ROOM_HRL, _FIRST_SEED, steps)
     write_comparison_report(folder, comparison, extra=extra)
     return f"{comparison}\n\n{markdown(table)}\n\nReport: {folder / 'report.html'}"

@@ -64,9 +64,7 @@ class Simulator:
             copies = self._game.copies(count, self.step_cap, training, self.source.kwargs)
         elif self._workers:
             self._close_spare()
-            copies = WorkerCopies(
-                self.source.make, layout, self.step_cap, count, self._workers
-            )
+            copies = WorkerCopies(self.source.make, layout, self.step_cap, count, self._workers)
         else:
             while len(self._spare) < count:
                 self._spare.append(self._another())

@@ -53,6 +53,11 @@ class Blobs(NamedTuple):
         return best
 
 
+def on_screen(readings: np.ndarray) -> np.ndarray:
+    """The (x, y) at which to draw each."""
+    return readings[:, PLACE][:, ::-1]
+
+
 def differs(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.maximum(frames, other) - np.minimum(frames, other) > CONTRAST
 

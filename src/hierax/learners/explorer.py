@@ -16,20 +16,22 @@ WORK_PER_STEP = 40_000
 """Planning that one step pays for, in edges: about as long as the step itself takes."""
 _GUESSED_WORTH = 0.3
 _NEIGHBOURHOOD = 150
+_FEW_ACTIONS = 8
 
 
 def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarray:
     """An action tried n times is worth 1 / (1 + n)^2: it fades, and never vanishes.
 
     One that is guessed to stay, or to lead where something has been tried, is worth less than a new one.
+    Of many actions most do the same, so there the whole cell's tries fade each of them too.
     """
     tries, likely = graph.tries[cells], graph.likely[cells]
     known = graph.steps[likely].any(-1) | np.equal(likely.T, cells).T
     familiar = (tries == 0) & (likely != UNKNOWN) & known
-    return (
-        np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
-        * graph.allowed[cells]
-    )
+    worth = np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
+    if tries.shape[-1] > _FEW_ACTIONS:
+        worth /= np.square(1 + tries.sum(-1, keepdims=True) // 3)
+    return worth * graph.allowed[cells]
 
 
 def choose(candidates: np.ndarray, noise: float) -> int:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
+from hierax.envs.tracker import PLACE
 from hierax.learners.layers import Dense, normal
 from hierax.learners.vision import ImageEncoder
 from hierax.module import Module, Tensor, static
@@ -54,9 +55,13 @@ def random_waves(
     rng: np.random.Generator, layout: Layout, count: int, highest: float
 ) -> np.ndarray:
     """Frequencies up to `highest` radians a deviation, for observations of a few numbers only."""
-    if not 0 < layout.value_count <= 4:
+    if layout.tracker:  # a screen has several times as many places along a side as a small map
+        count, highest = 4 * count, 3 * highest
+    elif not 0 < layout.value_count <= 4:
         return np.zeros((layout.value_count, 0), np.float32)
     directions = normal(rng, (layout.value_count, count), 1)
+    if layout.tracker:
+        directions[PLACE.stop :] = 0
     frequencies = np.geomspace(0.5, highest, count, dtype=np.float32)
     return directions / np.linalg.norm(directions, axis=0) * frequencies
 

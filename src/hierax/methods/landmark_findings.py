@@ -5,6 +5,7 @@ from scipy.sparse import csgraph
 from scipy.spatial import KDTree
 
 from hierax.envs.layout import Observation
+from hierax.envs.tracker import on_screen
 from hierax.features import clusters
 from hierax.learners.planning import plan_to_win
 from hierax.methods.pilot import Pilot
@@ -16,11 +17,14 @@ _PIVOTS = 12
 
 
 def describe(
-    pilot: Pilot, count: int, start: Observation | None, on_map: Observation | None
+    pilot: Pilot, count: int, start: Observation | None, on_map: Observation | None, tracked: bool
 ) -> Findings:
     cells, graph = pilot.atlas.cells, pilot.atlas.graph
     centres = cells.centres[: cells.size]
-    if on_map is None:
+    if tracked:
+        readings = centres @ np.linalg.pinv(cells.lens.matrix) + cells.lens.centre
+        point_of, positions = np.arange(cells.size), on_screen(readings)
+    elif on_map is None:
         point_of, positions = np.arange(cells.size), _laid_out(pilot)
     else:
         point_of, positions = KDTree(cells.lens(on_map)).query(centres)[1], None

@@ -154,7 +154,8 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         start = (
             take(state.history.chunks[0].observation, slice(1)) if state.history.chunks else None
         )
-        return landmark_findings.describe(state.pilot, self.settings.num_options, start, cells)
+        count, tracked = self.settings.num_options, self.layout.tracker is not None
+        return landmark_findings.describe(state.pilot, count, start, cells, tracked)
 
     def _has_signal(self, state: LandmarksState) -> bool:
         """Whether any way of acting has been seen to pay differently from another."""

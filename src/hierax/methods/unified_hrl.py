@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax import lockstep
-from hierax.envs.layout import Field, Observation
+from hierax.envs.layout import Field, Layout, Observation
+from hierax.envs.tracker import on_screen
 from hierax.experience.controller import Chooser, Uniform
 from hierax.experience.options import Choice, Executor, Running
 from hierax.experience.policy import Transition
@@ -173,26 +174,13 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         if state.subgoals is None or not state.subgoals.clustered:
             return Findings()
         subgoals, (tried, succeeded) = jax.device_get((state.subgoals, state.learners.attempts))
-        points = subgoals.geometry(
-            cells or state.learners.memory.sample(np.random.default_rng(0), 1024)
-        )
-        anomalies = subgoals.geometry(subgoals.states)[subgoals.surprise > 0]
+        states = cells or state.learners.memory.sample(np.random.default_rng(0), 1024)
         rates = zip(
             self._options(state, 0).names, succeeded / np.maximum(tried, 1e-9), tried, strict=True
         )
-        return Findings(
-            bars={
-                "The controller's success": {
-                    name: float(rate) for name, rate, n in rates if n > 1e-3
-                }
-            },
-            marks={
-                "centroid": clusters.nearest(subgoals.centroids, points),
-                "anomaly": clusters.nearest(anomalies, points),
-            },
-            regions=clusters.nearest(points, subgoals.centroids),
-            positions=None if cells else clusters.flattened(points),
-        )
+        success = {name: float(rate) for name, rate, tries in rates if tries > 1e-3}
+        found = subgoal_findings(subgoals, states, self.layout)
+        return replace(found, bars={"The controller's success": success})
 
     def _discover(self, state: UnifiedState) -> None:
         settings, memory, steps = self.settings, state.learners.memory, self.collector.steps
@@ -219,6 +207,19 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
     ) -> MetaController:
         executor = Executor.of(self._options(state, controller_epsilon), self.layout, self.settings)
         return MetaController(state.learners.meta.chooser(epsilon), executor)
+
+
+def subgoal_findings(subgoals: Subgoals, states: Observation, layout: Layout) -> Findings:
+    points = subgoals.geometry(states)
+    anomalies = subgoals.geometry(subgoals.states)[subgoals.surprise > 0]
+    return Findings(
+        marks={
+            "centroid": clusters.nearest(subgoals.centroids, points),
+            "anomaly": clusters.nearest(anomalies, points),
+        },
+        regions=clusters.nearest(points, subgoals.centroids),
+        positions=on_screen(states.values) if layout.tracker else clusters.flattened(points),
+    )
 
 
 @lockstep.jit("updates", "settings", donate="learners")

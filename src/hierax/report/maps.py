@@ -21,7 +21,7 @@ def value_maps(
     pictures: Pictures, values: np.ndarray, titles: Sequence[str], actions: np.ndarray | None = None
 ) -> Figure:
     """One panel for each column of `values`, with the arrows of `actions`."""
-    figure, axes = panels(len(titles), 4, _aspect(pictures), titles)
+    figure, axes = _panels(pictures, titles)
     points = _points(pictures, pictures.cloud)
     for column, panel in enumerate(axes):
         _shade(panel, pictures, points, values[:, column], cmap="viridis")
@@ -41,7 +41,7 @@ def value_maps(
 
 def visit_map(pictures: Pictures) -> Figure:
     assert pictures.floor is not None
-    figure, (panel,) = panels(1, 1, _aspect(pictures))
+    figure, (panel,) = _panels(pictures)
     visits = pictures.visits[pictures.floor.ravel()]
     scale = colors.LogNorm(1, max(visits.max(), 2))
     _shade(panel, pictures, None, np.where(visits > 0, visits, np.nan), cmap="viridis", norm=scale)
@@ -49,9 +49,10 @@ def visit_map(pictures: Pictures) -> Figure:
     return figure
 
 
-def visited_cloud(points: np.ndarray) -> Figure:
-    figure, (panel,) = panels(1, 1, 0.7)
-    x, y = points.T
+def visited_cloud(pictures: Pictures) -> Figure:
+    assert pictures.cloud is not None
+    figure, (panel,) = _panels(pictures)
+    x, y = pictures.cloud.T
     dots = panel.scatter(x, y, s=12, c=np.linspace(0, 1, len(x)), cmap="viridis", linewidths=0)
     figure.colorbar(dots, ax=panel, shrink=0.8, ticks=[0, 1]).set_ticklabels(["early", "late"])
     return figure
@@ -60,7 +61,7 @@ def visited_cloud(points: np.ndarray) -> Figure:
 def structure(pictures: Pictures) -> Figure:
     """A method's regions, graph, route and marked places."""
     findings, points = pictures.findings, _points(pictures, pictures.findings.positions)
-    figure, (panel,) = panels(1, 1, _aspect(pictures))
+    figure, (panel,) = _panels(pictures)
     if pictures.background is not None:
         panel.imshow(pictures.background)
     if findings.regions is not None:
@@ -104,8 +105,13 @@ def _points(pictures: Pictures, without_map: np.ndarray | None) -> np.ndarray:
     return without_map
 
 
-def _aspect(pictures: Pictures) -> float:
-    return 0.8 if pictures.floor is None else pictures.floor.shape[0] / pictures.floor.shape[1]
+def _panels(pictures: Pictures, titles: Sequence[str] = ()) -> tuple[Figure, list[Axes]]:
+    ground = pictures.screen if pictures.floor is None else pictures.floor
+    aspect = 0.8 if ground is None else ground.shape[0] / ground.shape[1]
+    figure, axes = panels(len(titles) or 1, 4, aspect, titles)
+    for panel in axes if pictures.screen is not None else ():
+        panel.imshow(pictures.screen, cmap="Greys", vmax=512)
+    return figure, axes
 
 
 def _shade(panel: Axes, pictures: Pictures, points: Any, values: np.ndarray, **style: Any) -> None:

@@ -41,7 +41,8 @@ def write_run_report(folder: RunFolder, figure_format: str | None = None) -> Pat
 
 def picture_sections(pictures: Pictures) -> Iterator[Section]:
     findings, on_map = pictures.findings, pictures.floor is not None
-    where = "" if on_map else " Visited states are laid out by their two main directions."
+    placed = on_map or pictures.screen is not None
+    where = "" if placed else " Visited states are laid out by their two main directions."
     if findings.marks or findings.edges is not None:
         yield Section("What it found", where.strip(), maps.structure(pictures))
     if pictures.option_values is not None:
@@ -63,7 +64,7 @@ def picture_sections(pictures: Pictures) -> Iterator[Section]:
             "Coverage", "Visits in training. White cells had none.", maps.visit_map(pictures)
         )
     if pictures.cloud is not None:
-        yield Section("Coverage", where.strip(), maps.visited_cloud(pictures.cloud))
+        yield Section("Coverage", where.strip(), maps.visited_cloud(pictures))
     if animation := episode_gif(pictures):
         yield Section("An episode", "From the last evaluation.", gif=animation)
 

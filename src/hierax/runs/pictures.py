@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Observation
+from hierax.envs.tracker import on_screen
 from hierax.envs.world import World
 from hierax.experience.options import Options
 from hierax.features.clusters import flattened
@@ -43,6 +44,8 @@ class Pictures:
     """The (x, y) of one episode's states, in the same plane."""
     film: np.ndarray | None = None
     """(frame, height, width, 1 or 3): that episode's images, if it has any."""
+    screen: np.ndarray | None = None
+    """Where the agent is tracked: the background, on which every (x, y) is a pixel."""
 
     def add_cloud(
         self, options: Options | None, states: Observation, episode: Observation | None
@@ -52,6 +55,9 @@ class Pictures:
         numbers = np.column_stack([both.values, *map(_few_pixels, both.images)]).astype(np.float32)
         if options is not None:
             self.add_options(options, states)
+        if self.screen is not None:
+            self.cloud, self.trail = np.split(on_screen(both.values), [count])
+            return
         if numbers.shape[1] < 2:  # categories have no distances of their own
             learned = both.codes
             if options is not None:

@@ -233,6 +233,8 @@ class Session:
         if world is not None and self.simulator.world is not None:
             cells = cell_observations(world)
         pictures = Pictures(self.recipe.findings(self.state, cells), self.collector.visits)
+        if tracker := self.simulator.layout.tracker:
+            pictures.screen = tracker.background
         if world is not None and cells is not None:
             pictures.floor, pictures.arrows = np.asarray(world.floor), np.array(world.arrows)
             pictures.background = np.asarray(draw(world, world.placed(np.array([-1]))))[0]

@@ -6,5 +6,7 @@ FIGURES = {
     "snac-4": "SNAC, figures 4 and 5: object features and options follow the enemy.",
     "snac-5": "SNAC, figure 5: learning curves in Capture the Flag.",
     "snac-6": "SNAC, figure 6: ablations of the paper's form in Capture the Flag.",
+    "snac-7": "SNAC, figure 7: Alien from the screen, and what the random walk visits.",
     "unified-2": "Rafati and Noelle, figure 2: coverage and return in the key-lock rooms.",
+    "unified-3": "Rafati and Noelle, figure 3: the first room of Montezuma's Revenge.",
 }
