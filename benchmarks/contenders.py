@@ -287,6 +287,43 @@ def alien_sb3():
     return time_sb3(PPO("CnnPolicy", env, 2.5e-4, 128, 256, 4, ent_coef=0.01), 1024, 3072)
 
 
+def ctf_hierax():
+    from hierax.api.train import specify
+    from hierax.experience.walk import RandomWalk
+    from hierax.runs.session import Session
+
+    walk = Session(specify("ctf", hierax_ppo(256), None, None, None, {})).collector
+
+    def timed(rounds):
+        started = time.perf_counter()
+        for _ in range(rounds):
+            walk.collect(RandomWalk(5), ROLLOUT)
+        assert walk.episodes
+        return time.perf_counter() - started
+
+    first = timed(3)
+    return 500 * 256 * ROLLOUT / timed(500), first
+
+
+def ctf_gym_cap():
+    import random
+
+    import numpy as np
+    from gym_cap.envs import CapEnv
+    from gym_cap.heuristic import Roomba
+
+    # It was written for the generator that gym used to give.
+    CapEnv.seed = lambda env: setattr(env, "np_random", np.random.RandomState(0))
+    rules = Path(tempfile.mkdtemp()) / "rules.ini"
+    rules.write_text("[elements]\nNUM_BLUE=1\nNUM_RED=2\nNUM_BLUE_UAV=0\nNUM_RED_UAV=0\n[settings]\nBLUE_PARTIAL=0\nRED_PARTIAL=0\n")  # fmt: skip
+    env, steps = CapEnv(10, policy_red=Roomba(), config_path=rules), 20_000
+    started = time.perf_counter()
+    for _ in range(steps):
+        if env.step([random.randrange(5)])[2]:
+            env.reset()
+    return steps / (time.perf_counter() - started), 0
+
+
 def minigrid_alone():
     import gymnasium
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
+PEERS = ("rejax", "sb3", "gym_cap")
 RACES = {
     "grid": ("grid_hierax", "grid_hierax_over_options", "grid_rejax", "grid_sb3"),
     "seeds": ("seeds_hierax", "seeds_rejax_processes", "seeds_rejax_vmap"),
@@ -20,6 +21,7 @@ RACES = {
     "minigrid": ("minigrid_hierax", "minigrid_alone"),
     "dqn": ("dqn_hierax", "dqn_sb3"),
     "alien": ("alien_hierax", "alien_sb3"),
+    "ctf": ("ctf_hierax", "ctf_gym_cap"),
 }
 GPU_RACES = {
     "one": ("grid_hierax", "grid_rejax"),
@@ -29,7 +31,7 @@ GPU_RACES = {
 
 
 def run(job, peers_python):
-    python = peers_python if "rejax" in job or "sb3" in job else sys.executable
+    python = peers_python if any(peer in job for peer in PEERS) else sys.executable
     with tempfile.TemporaryDirectory() as scratch:
         fresh = os.environ | {"JAX_COMPILATION_CACHE_DIR": scratch, "TMPDIR": scratch}
         command = [python, Path(__file__).with_name("contenders.py"), job]

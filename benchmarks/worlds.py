@@ -98,3 +98,15 @@ class Hanoi(gymnasium.Env):
         return {
             "action_mask": np.array([self.top(a) < self.top(b) for a, b in self.PAIRS], np.int8)
         }
+
+
+class Wide(gymnasium.ObservationWrapper):
+    """`Puck`, seen through a random matrix as `width` numbers."""
+
+    def __init__(self, width):
+        super().__init__(Puck())
+        self.mixing = np.random.default_rng(0).normal(size=(2, width))
+        self.observation_space = spaces.Box(-np.inf, np.inf, (width,), np.float64)
+
+    def observation(self, observation):
+        return observation @ self.mixing

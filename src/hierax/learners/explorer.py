@@ -53,7 +53,9 @@ class Explorer:
     """(cell, action) to a near target, last first."""
 
     def restart(self) -> None:
-        self.travelling, self.route, self.aim = False, [], 1.0
+        """Until steps have paid for a new guide, each episode follows the old one once."""
+        self.travelling = self.guide is not None and self.credit <= 0
+        self.route, self.aim = [], 1.0
 
     def action(
         self,
@@ -90,9 +92,10 @@ class Explorer:
             )
             self.credit -= self.guide.work
             self.travelling, self.aim = True, 1.0
-        if self.guide is None or cell >= len(self.guide.values) or self.guide.values[cell] <= here:
+        guide = self.guide if self.travelling else None
+        if guide is None or cell >= len(guide.values) or guide.values[cell] <= here:
             return None
-        return choose(self.guide.best[cell], noise)
+        return choose(guide.best[cell], noise)
 
 
 def _nearby(graph: Graph, start: int, aim: float) -> list[tuple[int, int]]:

@@ -10,7 +10,6 @@ from scipy.sparse import csgraph
 from hierax.learners.graph import Graph
 from hierax.storage import stored
 
-_MOST_WORK = 3e7
 _SWEEP_OVERHEAD = 4000
 """What one sweep costs in NumPy calls, counted in edges."""
 
@@ -33,6 +32,7 @@ def solve(
     stops: np.ndarray,
     gamma: float,
     tolerance: float,
+    most_work: float = 3e7,
 ) -> tuple[np.ndarray, float]:
     """Q for v = max(stops, max over actions of (gains + gamma P v)). Both are (action, cell).
 
@@ -42,7 +42,7 @@ def solve(
     discounted = gamma * transitions
     values = _along_best_paths(discounted, gains, stops)
     sweep_work = discounted.nnz + gains.size + _SWEEP_OVERHEAD
-    sweeps = int(max(8, min(_MOST_WORK / sweep_work, 8 / (1 - gamma))))
+    sweeps = int(max(8, min(most_work / sweep_work, 8 / (1 - gamma))))
     for sweep in range(sweeps):
         q = gains + (discounted @ values).reshape(gains.shape)
         values, earlier = np.maximum(q.max(0), stops), values
@@ -92,7 +92,7 @@ def plan_to_win(graph: Graph, gamma: float, guesses: bool = False) -> Plan:
 def plan_to_visit(graph: Graph, worth: np.ndarray, gamma: float) -> Plan:
     """Head for the cell with the most `worth`, discounted by the way there."""
     gains = np.where(graph.allowed[: graph.size].T, 0, -np.inf)
-    return _plan(*solve(graph.transitions(guesses=True), gains, worth, gamma, 1e-3))
+    return _plan(*solve(graph.transitions(guesses=True), gains, worth, gamma, 1e-3, 5e6))
 
 
 def plan_to_reach(graph: Graph, target: int, gamma: float) -> Plan:
