@@ -309,10 +309,11 @@ def ctf_gym_cap():
     import random
 
     import numpy as np
-    from gym_cap.envs import CapEnv
+    from gym_cap.envs import CapEnv, cap_env
     from gym_cap.heuristic import Roomba
 
-    # It was written for the generator that gym used to give.
+    # It was written for a gym with the old generator, and a `shape` that could be set.
+    cap_env.Board.shape = None
     CapEnv.seed = lambda env: setattr(env, "np_random", np.random.RandomState(0))
     rules = Path(tempfile.mkdtemp()) / "rules.ini"
     rules.write_text("[elements]\nNUM_BLUE=1\nNUM_RED=2\nNUM_BLUE_UAV=0\nNUM_RED_UAV=0\n[settings]\nBLUE_PARTIAL=0\nRED_PARTIAL=0\n")  # fmt: skip

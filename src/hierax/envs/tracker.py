@@ -1,7 +1,7 @@
 """Reads a stack of grey frames as a few numbers about the sprite that the actions move."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -56,6 +56,11 @@ class Blobs(NamedTuple):
 def on_screen(readings: np.ndarray) -> np.ndarray:
     """The (x, y) at which to draw each."""
     return readings[:, PLACE][:, ::-1]
+
+
+def on_foot(readings: Any) -> Any:
+    """Whether the agent stands or walks, and neither falls nor fidgets."""
+    return (readings[:, READINGS.index("down")] == 0) & (readings[:, READINGS.index("fidgets")] == 0)
 
 
 def differs(frames: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -22,6 +22,19 @@ def refine(points: np.ndarray, centroids: np.ndarray, iterations: int = 25) -> n
     return centroids
 
 
+def relocated(points: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    """Send the centroid with fewest members to the farthest point, if that gains a centroid's share.
+
+    Lloyd's algorithm alone would leave them all where the first data were.
+    """
+    labels, gaps = vq(points, centroids, check_finite=False)
+    moved = centroids.copy()
+    moved[np.bincount(labels, minlength=len(centroids)).argmin()] = points[gaps.argmax()]
+    moved = refine(points, moved)
+    gains = distortion(points, moved) < (1 - 1 / len(centroids)) * distortion(points, centroids)
+    return moved if gains else centroids
+
+
 def member_means(points: np.ndarray, labels: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     members = (labels == np.arange(len(otherwise))[:, None]).astype(points.dtype)
     counts = members.sum(1, keepdims=True)

@@ -17,20 +17,24 @@ WORK_PER_STEP = 40_000
 _GUESSED_WORTH = 0.3
 _NEIGHBOURHOOD = 150
 _FEW_ACTIONS = 8
+_MOST_RETURNS = 4
 
 
 def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarray:
     """An action tried n times is worth 1 / (1 + n)^2: it fades, and never vanishes.
 
     One that is guessed to stay, or to lead where something has been tried, is worth less than a new one.
-    Of many actions most do the same, so there the whole cell's tries fade each of them too.
+    Of many actions most do the same, so there the whole cell's tries fade each of them too. So do
+    the visits to where it leads, or each rare flicker of a familiar place would seem a frontier.
     """
     tries, likely = graph.tries[cells], graph.likely[cells]
-    known = graph.steps[likely].any(-1) | np.equal(likely.T, cells).T
+    onward = graph.steps[likely].sum(-1) * (likely != UNKNOWN)
+    known = (onward > 0) | np.equal(likely.T, cells).T
     familiar = (tries == 0) & (likely != UNKNOWN) & known
     worth = np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
     if tries.shape[-1] > _FEW_ACTIONS:
-        worth /= np.square(1 + tries.sum(-1, keepdims=True) // 3)
+        beyond = np.expm1(np.log1p(onward).sum(-1) / np.maximum((likely != UNKNOWN).sum(-1), 1))
+        worth /= np.square(1 + (tries.sum(-1) + beyond) // 3)[..., None]
     return worth * graph.allowed[cells]
 
 
@@ -51,11 +55,13 @@ class Explorer:
     """The worth of what it last went for. Anything as good is taken on the way."""
     route: list[tuple[int, int]] = field(default_factory=list)
     """(cell, action) to a near target, last first."""
+    passed: list[int] = field(default_factory=list)
+    """The last cells in which it followed the guide."""
 
     def restart(self) -> None:
         """Until steps have paid for a new guide, each episode follows the old one once."""
         self.travelling = self.guide is not None and self.credit <= 0
-        self.route, self.aim = [], 1.0
+        self.route, self.passed, self.aim = [], [], 1.0
 
     def action(
         self,
@@ -82,6 +88,8 @@ class Explorer:
         self, graph: Graph, cell: int, here: float, gamma: float, exact: bool, noise: float
     ) -> int | None:
         """A step toward something better than what is here, if there is any."""
+        if exact and self.passed.count(cell) >= _MOST_RETURNS:  # the guide has been proved wrong
+            self.travelling, self.passed = False, []
         if exact and not self.travelling and not (self.route and self.route[-1][0] == cell):
             self.route = _nearby(graph, cell, self.aim)
         if self.route:
@@ -91,10 +99,11 @@ class Explorer:
                 graph, action_worth(graph, np.arange(graph.size)).max(1), gamma
             )
             self.credit -= self.guide.work
-            self.travelling, self.aim = True, 1.0
+            self.travelling, self.passed, self.aim = True, [], 1.0
         guide = self.guide if self.travelling else None
         if guide is None or cell >= len(guide.values) or guide.values[cell] <= here:
             return None
+        self.passed = [*self.passed[-_NEIGHBOURHOOD:], cell]
         return choose(guide.best[cell], noise)
 
 

@@ -52,6 +52,8 @@ class Pilot:
     """False once the network has taken over for good, so that the graph no longer grows."""
     horizon: int = _SHORTEST_HORIZON
     """The longest episode so far."""
+    usual_length: float = 0.0
+    """Of the explorer's recent episodes. Looking farther, it would wait around for lucky outcomes."""
     action: int = 0
     held: int = 0
     broken_guesses: int = 0
@@ -83,7 +85,8 @@ class Pilot:
         elif self.flight.actor == "plan" and (planned := self._planned(cell, mask)) is not None:
             self.action = choose(planned, draw)
         elif not (self.held % self.atlas.hold and mask[self.action]):
-            exact, gamma = self.atlas.hold == 1, 1 - min(2 / self.horizon, 0.02)
+            exact = self.atlas.hold == 1
+            gamma = 1 - min(2 / (self.usual_length or self.horizon), 0.02)
             if chance < _RANDOM_SHARE:
                 self.action = choose(mask, draw)
             else:
@@ -104,6 +107,8 @@ class Pilot:
         flight.steps += 1
         flight.total += reward
         self.horizon = max(self.horizon, flight.steps)
+        if flight.ended and flight.actor == "explorer":
+            self.usual_length = 0.9 * (self.usual_length or self.horizon) + 0.1 * flight.steps
         return _NO_CELL if flight.ended else cell, None
 
     def _count(self, cell: int, arrived: Observation, reward: float, terminated: bool) -> int:

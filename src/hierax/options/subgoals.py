@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
-from hierax.envs.tracker import PLACE
+from hierax.envs.tracker import PLACE, on_foot
 from hierax.envs.world import draw_from
 from hierax.experience.options import Options
 from hierax.experience.policy import Transition
@@ -32,6 +32,8 @@ class Subgoals(Module):
     clustered: Tensor
     """False until the first clustering, while the slots hold random states."""
     radius: float = static()
+    tracked: bool = static(default=False)
+    """On a screen a cluster counts only on foot, or a fatal fall would be a way to attain it."""
 
     @classmethod
     def at_random(
@@ -48,7 +50,8 @@ class Subgoals(Module):
         if layout.tracker:
             states.values[:, PLACE] = edge_places(rng, layout.tracker.background, slots)
         centroids = np.zeros((count, geometry(states).shape[1]), np.float32)
-        return cls(geometry, centroids, states, np.ones(slots, np.float32), np.False_, radius)
+        surprise, tracked = np.ones(slots, np.float32), layout.tracker is not None
+        return cls(geometry, centroids, states, surprise, np.False_, radius, tracked)
 
     @property
     def exists(self) -> Tensor:
@@ -58,6 +61,8 @@ class Subgoals(Module):
         """(copy, subgoal): inside the centroid's cluster, or at the slot's state."""
         gaps = jnp.square(self.geometry(observation)[:, None] - self.centroids).sum(-1)
         inside = gaps.argmin(1)[:, None] == jnp.arange(len(self.centroids))
+        if self.tracked:
+            inside &= on_foot(observation.values)[:, None]
         return jnp.concatenate([inside, self.at_states(observation)], axis=1) & self.exists
 
     def at_states(self, observation: Observation) -> Tensor:
@@ -72,22 +77,28 @@ class Subgoals(Module):
         old = jax.device_get(self)
         geometry = Geometry.fit(layout, recent)
         # Each state counts once, or the centroids would follow the policy into its favourite room.
-        points, rows = np.unique(geometry(recent.arrived), axis=0, return_index=True)
+        states = recent.arrived
+        if self.tracked and (standing := on_foot(states.values)).any():
+            states = take(states, standing)
+        points, rows = np.unique(geometry(states), axis=0, return_index=True)
         if old.clustered:
-            labels = clusters.nearest(old.geometry(take(recent.arrived, rows)), old.centroids)
+            labels = clusters.nearest(old.geometry(take(states, rows)), old.centroids)
             spare = points[rng.integers(len(points), size=len(old.centroids))]
             centroids = clusters.refine(points, clusters.member_means(points, labels, spare))
+            centroids = clusters.relocated(points, centroids)
         else:
             centroids = clusters.kmeans(rng, points, len(old.centroids))
         surprise = old.surprise * old.clustered
-        new = type(self)(geometry, centroids, old.states, surprise, np.True_, self.radius)
-        return new._with_anomalies(recent, trust_jumps=not layout.tracker)
+        new = replace(
+            old, geometry=geometry, centroids=centroids, surprise=surprise, clustered=np.True_
+        )
+        return new._with_anomalies(recent)
 
-    def _with_anomalies(self, recent: Transition, trust_jumps: bool) -> Self:
-        """A tracker's reading jumps when it loses the sprite, which is no event in the world."""
+    def _with_anomalies(self, recent: Transition) -> Self:
         before, after = map(self.geometry.continuous, (recent.observation, recent.arrived))
-        jumps = np.linalg.norm(after - before, axis=1)
-        surprise = np.maximum(unusual_rewards(recent.reward), unusual_jumps(jumps) * trust_jumps)
+        # A tracker's reading jumps when it loses the sprite, which is no event in the world.
+        jumps = np.linalg.norm(after - before, axis=1) * (not self.tracked)
+        surprise = np.maximum(unusual_rewards(recent.reward), unusual_jumps(jumps))
         found = replace(
             self, states=jax.tree.map(np.array, self.states), surprise=np.array(self.surprise)
         )

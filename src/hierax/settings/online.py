@@ -21,6 +21,8 @@ class UnifiedHRL(DQN):
 
     plain_actions: bool = False
     """Offer single actions beside the subgoals."""
+    hold: Count = 1
+    """Steps for which such an action is repeated."""
     stop_stalled: bool = False
     """End an option at a step that leaves the observation as it was."""
     n_step: Count = 1
