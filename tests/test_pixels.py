@@ -104,7 +104,7 @@ def test_the_wrapper_shows_what_the_vector_environment_does(ale):
     theirs = np.moveaxis(copies.reset([0]).images[0][0], -1, 0).astype(int)
     ours, _ = hierax.make_env("ALE/Alien-v5").reset(seed=0)
     assert not ours[:3].any()
-    assert np.abs(ours - theirs)[3].mean() < 4
+    assert (np.abs(ours - theirs)[3] <= 1).mean() > 0.97  # sprites differ after the no-ops
 
 
 def test_ram_trains_and_a_game_is_recorded(ale, tmp_path):

@@ -1,12 +1,12 @@
 """Atari games from the screen: four stacked grey frames of 84x84, four emulator frames a step."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
-from PIL import Image
 
 from hierax.envs.layout import Observation
 from hierax.envs.world import UNSAID, Outcome
@@ -60,9 +60,17 @@ class AtariFrames(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordC
         return self.get_wrapper_attr("ale").getScreenGrayscale()
 
     def _pushed(self, screen: np.ndarray) -> np.ndarray:
-        small = Image.fromarray(screen).resize((SIDE, SIDE), Image.Resampling.BOX)
-        self._stack = np.concatenate([self._stack[1:], np.asarray(small)[None]])
+        small = _shares(screen.shape[0]) @ screen @ _shares(screen.shape[1]).T
+        self._stack = np.concatenate([self._stack[1:], small.round().astype(np.uint8)[None]])
         return self._stack
+
+
+@functools.cache
+def _shares(length: int) -> np.ndarray:
+    """(small, large pixel): shrinking by area, as ale-py does. Pillow's box rounds to whole pixels."""
+    edges = np.linspace(0, length, SIDE + 1)[:, None]
+    covered = np.clip(edges - np.arange(length), 0, 1)
+    return (np.diff(covered, axis=0) * SIDE / length).astype(np.float32)
 
 
 @dataclass(frozen=True)

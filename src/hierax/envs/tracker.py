@@ -8,7 +8,16 @@ from scipy import ndimage
 
 from hierax.storage import stored
 
-READINGS = ("row", "column", "down", "right", "fidgets", "scenery")
+READINGS = (
+    "row",
+    "column",
+    "down",
+    "right",
+    "fidgets",
+    "scenery",
+    "other below",
+    "other to the right",
+)
 PLACE = slice(2)
 """The readings that say where the agent is."""
 SHADES = 16
@@ -19,6 +28,9 @@ GRAIN = 2
 
 _WITHIN_A_FRAME = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 _LEAST_MOVE = 0.8
+_SMALLEST_SPRITE = 14
+_SIGHT = 14
+_NEIGHBOUR_GRAIN = (8, 4)
 
 
 class Blobs(NamedTuple):
@@ -52,6 +64,18 @@ class Blobs(NamedTuple):
         best[self.frame[order]] = order
         return best
 
+    def neighbours(self, agents: np.ndarray) -> np.ndarray:
+        """For the first frames: where the nearest other sprite is from the agent, or 0 if far."""
+        large = np.square(self.looks).sum(1) > _SMALLEST_SPRITE
+        others = np.flatnonzero(large & (self.frame < len(agents)))
+        others = others[others != agents[self.frame[others]]]
+        gaps = self.centres[others] - self.centres[agents[self.frame[others]]]
+        distances, offsets = np.abs(gaps).max(1), np.zeros((len(agents), 2))
+        order = np.argsort(-distances)
+        order = order[distances[order] < _SIGHT]
+        offsets[self.frame[others[order]]] = gaps[order]
+        return offsets
+
 
 def on_screen(readings: np.ndarray) -> np.ndarray:
     """The (x, y) at which to draw each."""
@@ -60,7 +84,9 @@ def on_screen(readings: np.ndarray) -> np.ndarray:
 
 def on_foot(readings: Any) -> Any:
     """Whether the agent stands or walks, and neither falls nor fidgets."""
-    return (readings[:, READINGS.index("down")] == 0) & (readings[:, READINGS.index("fidgets")] == 0)
+    return (readings[:, READINGS.index("down")] == 0) & (
+        readings[:, READINGS.index("fidgets")] == 0
+    )
 
 
 def differs(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -99,5 +125,6 @@ class Tracker:
             move,
             animated & ~move.any(1),
             np.floor(np.log2(1 + scenery) / 2),
+            np.round(blobs.neighbours(agents[:copies]) / _NEIGHBOUR_GRAIN),
         )
         return np.column_stack(readings).astype(np.float32)
