@@ -1,6 +1,8 @@
 """Other people's environments."""
 
+import os
 import random
+import time
 
 import gymnasium
 import numpy as np
@@ -10,6 +12,7 @@ from toys import Corridor, Forever, picture, play
 
 import hierax
 from hierax.envs.layout import Layout
+from hierax.envs.workers import start_worker
 from hierax.runs.success import Episode, success_rate
 
 SMALL = hierax.PPO(num_envs=4, rollout=32)
@@ -204,3 +207,14 @@ def test_it_needs_no_wrapper(env):
         ]
         > 0.25
     )
+
+
+def test_a_worker_whose_memory_grows_is_not_replaced():
+    def grow():
+        os.hoard = np.ones(50_000_000)
+        time.sleep(1.1)  # loky looks once a second
+
+    with start_worker() as worker:
+        first = worker.submit(os.getpid).result()
+        worker.submit(grow).result()
+        assert worker.submit(os.getpid).result() == first

@@ -8,16 +8,7 @@ from scipy import ndimage
 
 from hierax.storage import stored
 
-READINGS = (
-    "row",
-    "column",
-    "down",
-    "right",
-    "fidgets",
-    "scenery",
-    "other below",
-    "other to the right",
-)
+READINGS = ("row", "column", "down", "right", "fidgets", "scenery")
 PLACE = slice(2)
 """The readings that say where the agent is."""
 SHADES = 16
@@ -28,9 +19,6 @@ GRAIN = 2
 
 _WITHIN_A_FRAME = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 _LEAST_MOVE = 0.8
-_SMALLEST_SPRITE = 14
-_SIGHT = 14
-_NEIGHBOUR_GRAIN = (8, 4)
 
 
 class Blobs(NamedTuple):
@@ -63,18 +51,6 @@ class Blobs(NamedTuple):
         order, best = np.argsort(self.looks @ weights, kind="stable"), np.full(frames, -1)
         best[self.frame[order]] = order
         return best
-
-    def neighbours(self, agents: np.ndarray) -> np.ndarray:
-        """For the first frames: where the nearest other sprite is from the agent, or 0 if far."""
-        large = np.square(self.looks).sum(1) > _SMALLEST_SPRITE
-        others = np.flatnonzero(large & (self.frame < len(agents)))
-        others = others[others != agents[self.frame[others]]]
-        gaps = self.centres[others] - self.centres[agents[self.frame[others]]]
-        distances, offsets = np.abs(gaps).max(1), np.zeros((len(agents), 2))
-        order = np.argsort(-distances)
-        order = order[distances[order] < _SIGHT]
-        offsets[self.frame[others[order]]] = gaps[order]
-        return offsets
 
 
 def on_screen(readings: np.ndarray) -> np.ndarray:
@@ -125,6 +101,5 @@ class Tracker:
             move,
             animated & ~move.any(1),
             np.floor(np.log2(1 + scenery) / 2),
-            np.round(blobs.neighbours(agents[:copies]) / _NEIGHBOUR_GRAIN),
         )
         return np.column_stack(readings).astype(np.float32)

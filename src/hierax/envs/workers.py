@@ -22,9 +22,9 @@ _copies: GymnasiumCopies
 
 def start_worker(environment: dict[str, str] | None = None) -> Executor:
     """One fresh process. loky needs no main guard, and can send lambdas and a script's classes."""
-    return loky.ProcessPoolExecutor(
-        1, initializer=_follow, initargs=(os.getpid(),), env=environment
-    )
+    # loky would take 300 MB of growth for a leak and restart the process, with all its state lost.
+    variables = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18", **(environment or {})}
+    return loky.ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=variables)
 
 
 def _follow(parent: int) -> None:

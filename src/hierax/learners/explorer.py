@@ -18,8 +18,6 @@ _GUESSED_WORTH = 0.3
 _NEIGHBOURHOOD = 150
 _FEW_ACTIONS = 8
 _MOST_RETURNS = 4
-_ENDING_TRIES = 30
-"""What an ending counts as, in such a cell: each way to die is new, and leads nowhere."""
 
 
 def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarray:
@@ -36,8 +34,7 @@ def action_worth(graph: Graph, cells: int | np.ndarray | list[int]) -> np.ndarra
     worth = np.where(familiar, _GUESSED_WORTH, 1 / np.square(1 + np.floor(tries + 1e-9)))
     if tries.shape[-1] > _FEW_ACTIONS:
         beyond = np.expm1(np.log1p(onward).sum(-1) / np.maximum((likely != UNKNOWN).sum(-1), 1))
-        crowd = tries.sum(-1) + beyond + _ENDING_TRIES * graph.endings[cells].sum(-1)
-        worth /= np.square(1 + crowd // 3)[..., None]
+        worth /= np.square(1 + (tries.sum(-1) + beyond) // 3)[..., None]
     return worth * graph.allowed[cells]
 
 
