@@ -77,9 +77,9 @@ _ALIEN_DQN = DQN(
 )  # fmt: skip
 _ROOM: dict[str, Any] = {"num_envs": 16, "hidden": (128, 128), "waves": 16, "replay_size": 400_000}
 _ROOM_HRL = UnifiedHRL(
-    **_ROOM, clusters=32, plain_actions=True, hold=6, anomalies=16, anomaly_radius=2, recent_steps=100_000, refit_steps=8192,
-    random_subgoal_steps=40_000, controller_epsilon=0.4, controller_gamma=0.97, controller_rate=1e-3,
-    batch_size=128, steps_per_update=16, gamma=0.997, exploration_steps=100_000,
+    **_ROOM, clusters=32, plain_actions=True, hold=6, anomalies=16, anomaly_radius=2, recent_steps=100_000,
+    refit_steps=8192, random_subgoal_steps=40_000, controller_epsilon=0.4, controller_gamma=0.97,
+    controller_rate=1e-3, batch_size=128, steps_per_update=16, gamma=0.997, exploration_steps=100_000,
 )  # fmt: skip
 _CURVES = {
     "snac-2": Curves(
