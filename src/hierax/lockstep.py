@@ -103,6 +103,7 @@ def _stacked(kind: _Kind) -> Callable[..., Any]:
     def every(inputs: Sequence[list[Any]]) -> list[Any]:
         outputs = jax.vmap(one)([jnp.stack(column) for column in zip(*inputs, strict=True)])
         leaves, structure = jax.tree.flatten(outputs)
-        return [structure.unflatten(row) for row in zip(*map(jnp.unstack, leaves), strict=True)]
+        rows = zip(*map(jnp.unstack, leaves), strict=True)
+        return [jax.tree.unflatten(structure, row) for row in rows]
 
     return jax.jit(every)

@@ -76,7 +76,7 @@ def in_batches(function: Callable[[Any], Any], rows: Any, size: int = 2048) -> A
     return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:count], *parts)
 
 
-def compiled(module: Module, method: str) -> Callable[..., Any]:
+def compiled(module: Module, method: Callable[..., Any]) -> Callable[..., Any]:
     """For many small calls: flattening a tree costs more than a small network, so it is done once."""
     leaves, structure = jax.tree.flatten(module)
     leaves = [leaf if isinstance(leaf, jax.Array) else jax.device_put(leaf) for leaf in leaves]
@@ -84,8 +84,8 @@ def compiled(module: Module, method: str) -> Callable[..., Any]:
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(structure: Any, method: str) -> Callable[..., Any]:
-    return jax.jit(lambda leaves, *inputs: getattr(structure.unflatten(leaves), method)(*inputs))
+def _compiled(structure: Any, method: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(lambda leaves, *inputs: method(structure.unflatten(leaves), *inputs))
 
 
 _call = jax.jit(lambda model, inputs: model(inputs))

@@ -43,7 +43,7 @@ class WorldCopies:
         self.count = count
         self.rng = np.random.default_rng(0)
         self.episodes: Any = None
-        self._advance = compiled(self.world, "advance_and_reset")
+        self._advance = compiled(self.world, type(world).advance_and_reset)
 
     def reset(self, seeds: Sequence[int]) -> Observation:
         self.rng = np.random.default_rng(seeds)

@@ -97,17 +97,21 @@ def _run_in_python(
 ) -> tuple[Position, Rollout]:
     ones = np.ones(copies.count, np.int32)
     active = np.ones(copies.count, bool) if quota is None else quota > 0
-    steps = []
-    for noise in rng.random((length, copies.count, POLICY_DRAWS), np.float32):
-        memory, action = policy.act(position.memory, position.observation, noise)
+    steps, noise = [], rng.random((length, copies.count, POLICY_DRAWS), np.float32)
+    memory, action = policy.act(position.memory, position.observation, noise[0])
+    for time in range(1, length + 1):
         action = np.asarray(action, np.int32)
         outcome = copies.step(action, active)
         transition = _transition(position, action, outcome, ones)
-        memory, note = policy.observe(memory, transition)
+        if quota is not None:
+            quota = quota - transition.ended
+            active = quota > 0
+        if last := time == length or (quota is not None and not active.any()):
+            memory, note = policy.observe(memory, transition)
+        else:
+            note, memory, action = policy.turn(memory, transition, outcome.following, noise[time])
         position = Position(outcome.following, transition.ended, memory)
         steps.append(Rollout(transition, note, outcome.success, outcome.place))
-        if quota is not None:
-            quota = quota - position.first
-            if not (active := quota > 0).any():
-                break
+        if last:
+            break
     return position, jax.tree.map(lambda *rows: np.array([np.asarray(r) for r in rows]), *steps)

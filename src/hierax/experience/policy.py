@@ -78,9 +78,23 @@ class Stepper(NamedTuple):
 
     act: Callable[[Any, Observation, np.ndarray], tuple[Any, Tensor]]
     observe: Callable[[Any, Transition], tuple[Any, Any]]
+    turn: Callable[[Any, Transition, Observation, np.ndarray], tuple[Any, Any, Tensor]]
+    """`observe` and then `act`, in one call: a call into JAX costs more than a small network."""
 
     @classmethod
     def of(cls, policy: Policy) -> "Stepper":
-        if not isinstance(policy, Module):
-            return cls(policy.act, policy.observe)
-        return cls(compiled(policy, "act"), compiled(policy, "observe"))
+        return cls(*(bound(policy, f) for f in (type(policy).act, type(policy).observe, _turn)))
+
+
+def bound(policy: Policy, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function(policy, ...)`, compiled if the policy can be."""
+    if isinstance(policy, Module):
+        return compiled(policy, function)
+    return functools.partial(function, policy)
+
+
+def _turn(
+    policy: Policy, memory: Any, step: Transition, observation: Observation, noise: Tensor
+) -> tuple[Any, Any, Tensor]:
+    memory, note = policy.observe(memory, step)
+    return note, *policy.act(memory, observation, noise)

@@ -59,7 +59,7 @@ class Restless:
 
     @functools.cached_property
     def _choose(self) -> Callable[..., Tensor]:
-        return compiled(_Choice(self.network), "__call__")
+        return compiled(_Choice(self.network), _Choice.__call__)
 
     def start(self, copies: int) -> list[Tries]:
         return [{} for _ in range(copies)]

@@ -109,8 +109,9 @@ def _panels(pictures: Pictures, titles: Sequence[str] = ()) -> tuple[Figure, lis
     ground = pictures.screen if pictures.floor is None else pictures.floor
     aspect = 0.8 if ground is None else ground.shape[0] / ground.shape[1]
     figure, axes = panels(len(titles) or 1, 4, aspect, titles)
-    for panel in axes if pictures.screen is not None else ():
-        panel.imshow(pictures.screen, cmap="Greys", vmax=512)
+    if pictures.screen is not None:
+        for panel in axes:
+            panel.imshow(pictures.screen, cmap="Greys", vmax=512)
     return figure, axes
 
 

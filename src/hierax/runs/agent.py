@@ -11,8 +11,8 @@ import numpy as np
 from hierax.envs.layout import Layout, Observation
 from hierax.errors import UsageError
 from hierax.experience.options import Options
-from hierax.experience.policy import POLICY_DRAWS, Stepper, Transition
-from hierax.module import in_batches
+from hierax.experience.policy import POLICY_DRAWS, Policy, Transition, bound
+from hierax.module import Tensor, in_batches
 from hierax.storage import dumps, stored
 
 
@@ -43,12 +43,11 @@ class Agent:
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The next action. `mask` is the environment's `info["action_mask"]`, if it has one."""
         arrived = self.layout.pack([observation], mask)
-        if self._last is not None:
-            self._memory, _ = self._stepper.observe(
-                self._memory, Transition.single(*self._last, arrived)
-            )
         noise = self._rng.random((1, POLICY_DRAWS), np.float32)
-        self._memory, action = self._stepper.act(self._memory, arrived, noise)
+        if self._last is None:
+            self._memory, action = self._first_act(self._memory, arrived, noise)
+        else:
+            self._memory, action = self._next_act(self._memory, *self._last, arrived, noise)
         self._last = arrived, np.asarray(action)
         return self.layout.action(self._last[1].item())
 
@@ -61,8 +60,16 @@ class Agent:
         )
 
     def _follow(self, policy: Any) -> None:
-        self.policy, self._stepper = policy, Stepper.of(policy)
+        self.policy = policy
+        self._first_act, self._next_act = bound(policy, type(policy).act), bound(policy, _next_act)
         self.reset()
+
+
+def _next_act(
+    policy: Policy, memory: Any, last: Observation, action: Tensor, now: Observation, noise: Tensor
+) -> tuple[Any, Tensor]:
+    memory, _ = policy.observe(memory, Transition.single(last, action, now))
+    return policy.act(memory, now, noise)
 
 
 _features = jax.jit(lambda options, observation: options.features(observation))
