@@ -2,7 +2,8 @@
 
 import functools
 import multiprocessing
-import resource
+import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from worlds import Wide
 import hierax
 from hierax.settings import METHODS
 
-PICTURE = {"observation": "picture"}
+PICTURE = {"observation": "picture", "size": 11}
 
 
 def seconds(call, *arguments, **settings):
@@ -47,14 +48,14 @@ def latency(scratch):
 
 
 def methods(scratch):
-    """Seconds for 20,480 steps, or 2,048 with pictures."""
+    """Seconds for 20,480 steps, or 2,048 with pictures of a small maze."""
     yield "Method", "`four-rooms`, command", "again, cached", "`CartPole-v1`", "pictures"
     for name in METHODS:
         flags = "four-rooms", "--method", name, "--steps", 20_480, "--out"
         train = functools.partial(seconds, hierax.train, method=name, eval_episodes=0)
         times = [command("train", *flags, scratch / f"{name}-{turn}") for turn in range(2)]
         times += [train("CartPole-v1", steps=20_480)]
-        times += [train("four-rooms", steps=2048, env_kwargs=PICTURE)]
+        times += [train("maze", steps=2048, env_kwargs=PICTURE)]
         yield f"`{name}`", *(f"{time:.0f}" for time in times)
 
 
@@ -93,7 +94,9 @@ SCALED = {
 
 def _cost(name, scale):
     taken = seconds(SCALED[name], scale)
-    return f"{taken:.1f} s, {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000} MB"
+    # Not getrusage, whose peak is inherited from the parent.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return f"{taken:.1f} s, {int(peak) // 1000} MB"
 
 
 def scaling(scratch):
@@ -109,6 +112,7 @@ def scaling(scratch):
 if __name__ == "__main__":
     for part in sys.argv[1:] or ("latency", "methods", "tools", "scaling"):
         with tempfile.TemporaryDirectory() as scratch:
+            os.environ["XDG_CACHE_HOME"] = scratch  # so that a first command finds nothing compiled
             for index, row in enumerate(globals()[part](Path(scratch))):
                 print("|", " | ".join(row), "|" + ("\n" + "| --- " * len(row) + "|") * (not index), flush=True)  # fmt: skip
         print()

@@ -68,13 +68,7 @@ _CTF = functools.partial(
     settings={"eval_episodes": 256},
 )
 _ATARI = {"env_kwargs": {"life_ends_episode": True}, "measure": "mean_return"}
-_ALIEN: dict[str, Any] = {
-    "num_envs": 32, "rollout": 32, "hidden": (256,), "learning_rate": 1e-3, "clip": 0.1, "activation": "relu",
-}  # fmt: skip
-_ALIEN_DQN = DQN(
-    num_envs=64, hidden=(256,), n_step=8, batch_size=128, steps_per_update=16, learning_rate=5e-4, target_rate=0.01,
-    epsilon=0.01, exploration_steps=100_000, replay_size=500_000, warmup_steps=10_000,
-)  # fmt: skip
+_ALIEN: dict[str, Any] = {"hidden": (256,), "learning_rate": 1e-3, "clip": 0.1}
 _ROOM: dict[str, Any] = {"num_envs": 16, "hidden": (128, 128), "waves": 16, "replay_size": 400_000}
 _ROOM_HRL = UnifiedHRL(
     **_ROOM, clusters=32, plain_actions=True, hold=6, anomalies=16, anomaly_radius=2, recent_steps=100_000,
@@ -109,9 +103,8 @@ _CURVES = {
             "snac": (SNAC(**_ALIEN, successor_updates=1000), "about 620"),
             "sf-eigenoptions": (SFEigenoptions(**_ALIEN, successor_updates=1000), "below snac"),
             "ppo": (PPO(**_ALIEN), "below snac"),
-            "dqn": (_ALIEN_DQN, "not run"),
         },
-        "final score", _final("mean_return"), 3, 700_000, 620, _ATARI | {"image_encoder": "nature"}, 20_000,
+        "final score", _final("mean_return"), 3, 2_000_000, 620, _ATARI, 20_000,
     ),
     "unified-3": Curves(
         "ALE/MontezumaRevenge-v5",
@@ -120,7 +113,7 @@ _CURVES = {
             "random-meta": (replace(_ROOM_HRL, random_meta=True), "not run"),
             "dqn": (DQN(**_ROOM), "0"),
         },
-        "final score", _final("mean_return"), 3, 1_000_000, 400,
+        "final score", _final("mean_return"), 3, 2_500_000, 400,
         _ATARI | {"track_agent": True, "max_episode_steps": 1500}, 100_000,
     ),
     "unified-2": Curves(
