@@ -79,6 +79,7 @@ def faulty(**methods):
         ("Taxi-v3", "Taxi-v4"),
         ("no_such_module:make", "no_such_module"),
         (faulty(step=lambda self, action: (0, 0.0, False, {})), "old gym API"),
+        (faulty(step=lambda self, action: (0, 0.0, False, False, None)), "info None"),
         (faulty(reset=lambda self: 0), "old gym API"),
         (faulty(step=lambda self, action: (0, np.nan, False, False, {})), "NaN"),
         (faulty(step=lambda self, action: (6, 0, False, False, {})), "outside its space"),

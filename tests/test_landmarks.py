@@ -6,9 +6,13 @@ from toys import Corridor, Counter, collector, finished_session, play
 
 import hierax
 from hierax.experience.walk import HeldActions
+from hierax.features.cells import draw_cells
+from hierax.features.lens import Lens, Sightings, candidate_lenses
 from hierax.learners.layers import Dense
 from hierax.learners.networks import Network
 from hierax.learners.restless import Restless, without_circles
+from hierax.methods.pilot import Flight
+from hierax.methods.referee import Referee
 from hierax.module import take
 from hierax.runs.agent import Agent, SavedAgent
 
@@ -208,3 +212,33 @@ def test_landmarks_include_doorways_and_their_options_arrive(explored):
             doorways.append((position % 5 == 0).any())
     assert len(doorways) >= 4
     assert all(doorways)
+
+
+def test_a_continuous_state_that_often_rests_gets_no_exact_cells():
+    def show(env):
+        env.place = getattr(env, "place", 0.0) + (env.cell > 0) * env.np_random.normal()
+        return np.float32([env.place])
+
+    layout, source = collector(lambda: Corridor(space=spaces.Box(-99, 99, (1,)), show=show), 1)
+    steps, blind = take(source.collect(HeldActions(), 600)[0], (slice(None), 0)), Lens.blind(layout)
+    assert steps.stalled.mean() > 0.25
+    seen = Sightings.of(blind, steps)
+    assert draw_cells(candidate_lenses(blind, seen), seen, 30, 1000)[0].kind != "exact"
+
+
+@pytest.mark.parametrize(("highest", "leads"), [(-0.1, False), (2.0, True)])
+def test_a_network_does_not_take_over_by_waiting_out_the_time_limit(highest, leads):
+    referee = Referee()
+    for _ in range(4):
+        referee.record(Flight("plan", 10, -21.0, -0.1, ended=True), {})
+        referee.record(Flight("network", 120, -12.0, highest, ended=True, timed_out=True), {})
+    assert referee.network_leads() == leads
+
+
+def test_a_run_that_stopped_on_success_says_how_to_go_on_and_does(tmp_path):
+    settings = {"steps": 900, "eval_every": 300, "out": tmp_path, "report": False}
+    stopped = hierax.train(Corridor, stop_at_success=0.9, **settings).summary
+    assert stopped["steps"] < 400
+    assert "stop_at_success" in stopped["notes"][0]
+    assert hierax.train(Corridor, **settings).summary == stopped
+    assert hierax.train(Corridor, stop_at_success=None, **settings).summary["steps"] == 900

@@ -216,7 +216,7 @@ def test_options_for_other_spaces_are_refused_with_both(folder):
 
 @pytest.mark.filterwarnings("ignore:.*different from the unwrapped")
 def test_options_as_actions_is_an_ordinary_environment(folder):
-    env = hierax.OptionsAsActions(Corridor(show=int_cell), hierax.load_options(folder), gamma=0.9)
+    env = hierax.OptionsAsActions(Corridor(show=int_cell), folder, gamma=0.9)
     check_env(env, skip_render_check=True)
     env = pickle.loads(pickle.dumps(env))
     lengths = []

@@ -101,7 +101,9 @@ def specify(
         method = options.method if options.method in METHODS else "ppo"
     chosen, run = starting_settings(DEFAULT_METHOD if method is None else method, record or None)
     run_names = settings.keys() & RunSettings.names()
-    run = run.changed({name: settings[name] for name in run_names if settings[name] is not None})
+    # None stands for "not given", unless it is a value of the setting.
+    given = [n for n in run_names if settings[n] is not None or getattr(RunSettings, n) is None]
+    run = run.changed({name: settings[name] for name in given})
     chosen = chosen.changed({name: settings[name] for name in settings.keys() - run_names})
     kwargs = {**(record["env_kwargs"] if record else {}), **(env_kwargs or {})}
     assert options is None or isinstance(options, OptionSet)

@@ -1,11 +1,13 @@
 """Options as the actions of an ordinary Gymnasium environment."""
 
+import os
 from typing import Any, SupportsFloat
 
 import gymnasium
 import jax
 import numpy as np
 
+from hierax.api.load import load_options
 from hierax.envs.layout import Layout, Observation
 from hierax.errors import UsageError
 from hierax.experience.options import Executor
@@ -30,11 +32,12 @@ class OptionsAsActions(
     def __init__(
         self,
         env: gymnasium.Env,
-        options: OptionSet,
+        options: OptionSet | str | os.PathLike[str],
         gamma: float = 0.99,
         plain_actions: bool = True,
         discount_rewards: bool = False,
     ) -> None:
+        options = options if isinstance(options, OptionSet) else load_options(options)
         gymnasium.utils.RecordConstructorArgs.__init__(
             self,
             options=options,

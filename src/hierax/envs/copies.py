@@ -99,6 +99,8 @@ class GymnasiumCopies:
                         "(observation, reward, terminated, truncated, info)."
                     )
                 observation, paid, terminal, timed_out, info = result
+                if not isinstance(info, dict):
+                    raise EnvironmentFault(f"step returned the info {info!r}. Return a dict.")
                 self.layout.write(arrived, copy, observation, info.get("action_mask"))
                 reward[copy] = _finite_reward(paid)
                 if (verdict := info.get("is_success")) is not None:

@@ -128,8 +128,8 @@ def draw_cells(
 def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Lens, Kind, float]:
     trial = seen.last(_TRIAL_STEPS)
     plain = lenses.balanced if lenses.raw.matrix.shape[1] <= 8 else lenses.raw
-    numbers = trial.through(plain)[1, :, : plain.matrix.shape[1]]
-    if not numbers.size or len(np.unique(numbers.round(3), axis=0)) < 0.8 * len(numbers):
+    whole = np.array_equal(trial.numbers, trial.numbers.round())
+    if _repeats(trial.through(plain)[..., : plain.matrix.shape[1]].round(3), whole):
         return plain, "exact", _EXACT_RADIUS
     candidates = [(lens, r) for lens in (lenses.raw, lenses.balanced) for r in _LATTICE_RADII]
     scores = [
@@ -147,6 +147,15 @@ def _choose(lenses: Lenses, seen: Sightings, steps_per_cell: float) -> tuple[Len
     while len(_separated(points[:: len(points) // 20_000 + 1], radius)) > wanted:
         radius *= 1.25
     return lenses.balanced, "continuous", radius
+
+
+def _repeats(points: np.ndarray, whole: bool) -> bool:
+    """Whether states recur. Continuous ones do too, at rest or after a stop in a corner, but less."""
+    before, after = points
+    if not after.size:
+        return True
+    distinct, moves = len(np.unique(after, axis=0)), (before != after).any(1).sum()
+    return distinct < 0.8 * len(after) and (whole or distinct <= 0.5 * moves + 1)
 
 
 def _persistence(points: np.ndarray) -> float:

@@ -4,6 +4,7 @@ import abc
 import functools
 from dataclasses import dataclass, field
 
+from hierax.errors import UsageError
 from hierax.experience.controller import Controller, Uniform
 from hierax.experience.options import Executor, Options
 from hierax.experience.walk import RandomWalk
@@ -61,6 +62,10 @@ class DiscoveryRecipe[S: Discovery](Recipe[S, DiscoveryState]):
         )
         state.steps = self.collector.steps
         if state.stage == len(self._stages):
+            if not isinstance(state.found.get("options"), Options):
+                raise UsageError(
+                    f'The stages of {self.settings.name} must leave an Options in found["options"].'
+                )
             self._hand_over(state, state.found["options"])
         return state
 

@@ -177,7 +177,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             return {"network": 1.0}
         if state.referee.network_steps:
             return {"network": 0.85, "plan": 0.1, "explorer": 0.05}
-        if state.referee.lead() < -2:
+        if state.referee.lead() < -2 or state.referee.network_hides():
             return {"network": 0.35, "plan": 0.4, "explorer": 0.25}
         return {"network": 0.65, "plan": 0.2, "explorer": 0.15}
 

@@ -1,5 +1,6 @@
 """What acts while `landmarks` trains: in each episode the explorer, the plan or the network."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -28,12 +29,20 @@ class Flight:
     actor: Actor = "explorer"
     steps: int = 0
     total: float = 0.0
+    highest: float = -math.inf
+    """Of its rewards."""
     unforeseen: int = 0
     ended: bool = False
     timed_out: bool = False
     promised: float = 0.0
     """The plan's value at the start, or 0 if it made no promise that it could be held to."""
     delivered: float = 0.0
+
+    @property
+    def idled(self) -> bool:
+        """Whether it only waited for the time limit, with no step better than another."""
+        even = math.isclose(self.total, self.highest * self.steps, rel_tol=1e-4)
+        return self.timed_out and even and self.highest <= 0
 
 
 @stored
@@ -105,7 +114,7 @@ class Pilot:
             before, cell = cell, self._count(cell, step.arrived, reward, terminated)
             self._account(before, cell, reward, terminated)
         flight.steps += 1
-        flight.total += reward
+        flight.total, flight.highest = flight.total + reward, max(flight.highest, reward)
         self.horizon = max(self.horizon, flight.steps)
         if flight.ended and flight.actor == "explorer":
             self.usual_length = 0.9 * (self.usual_length or self.horizon) + 0.1 * flight.steps

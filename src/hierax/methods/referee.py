@@ -26,12 +26,16 @@ class Referee:
     """Steps that each actor is behind its share."""
     network_steps: int = 0
     """Since the network took the lead."""
+    idled: list[bool] = field(default_factory=list)
+    """For the network's recent episodes."""
 
     def record(self, flight: Flight, shares: dict[Actor, float]) -> None:
         for actor, share in shares.items():
             self.owed[actor] += (share - (actor == flight.actor)) * flight.steps * (len(shares) > 1)
         if flight.ended and flight.actor != "explorer":
             self.returns[flight.actor] = [*self.returns[flight.actor], flight.total][-_REMEMBERED:]
+        if flight.ended and flight.actor == "network":
+            self.idled = [*self.idled, flight.idled][-2 * _FEWEST :]
         if flight.ended and flight.actor == "plan":
             self.lost = [*self.lost, flight.unforeseen > 0.15 * flight.steps + 1][-_FEWEST:]
             if flight.promised or flight.timed_out:
@@ -57,8 +61,15 @@ class Referee:
 
     def network_leads(self) -> bool:
         """A tie goes to the plan, unless it is lost: then the burden of proof is on it."""
-        measured = len(self.returns["network"]) >= _FEWEST
+        measured = len(self.returns["network"]) >= _FEWEST and not self.network_hides()
         return measured and self.lead() > (-1 if self.plan_is_lost() else 0.5)
+
+    def network_hides(self) -> bool:
+        """Whether it is ahead only by doing nothing, while exploring runs into penalties."""
+        if not self.idled:
+            return False
+        best = np.argmax(self.returns["network"][-len(self.idled) :])
+        return self.idled[best] and self.lead() > 0
 
     def lead(self) -> float:
         """The network's return above the plan's, in standard errors, over their later episodes."""

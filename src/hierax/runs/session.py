@@ -215,6 +215,8 @@ class Session:
 
     def _notes(self) -> list[str]:
         notes = [f"The text field {name!r} is not read." for name in self.simulator.layout.dropped]
+        if self._solved():
+            notes.append("It stopped on success. To go on, set stop_at_success to None.")
         if not self._exact:
             notes.append(
                 "The resume was not exact: this environment's state cannot be restored, so the "

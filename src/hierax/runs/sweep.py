@@ -6,6 +6,7 @@ import itertools
 import math
 import os
 import queue
+import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
@@ -101,7 +102,7 @@ def _cohorts(jobs: Sequence[Job], most: int) -> Iterator[tuple[int, ...]]:
 
 def _failed(error: BaseException) -> Outcome:
     text = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
-    return Outcome({}, [], text)
+    return Outcome({}, [], " ".join([text, *getattr(error, "__notes__", ())]))
 
 
 @contextlib.contextmanager
@@ -151,9 +152,17 @@ def _run_together(jobs: list[Job]) -> list[Outcome]:
 
 
 def _run_job(job: Job) -> Outcome:
-    if job.folder is None:
-        return Outcome.of(train_in_memory(job.spec, Listener()))
-    return Outcome.of(train_in_folder(job.spec, RunFolder(job.folder), Listener()))
+    try:
+        if job.folder is None:
+            return Outcome.of(train_in_memory(job.spec, Listener()))
+        return Outcome.of(train_in_folder(job.spec, RunFolder(job.folder), Listener()))
+    except UsageError:
+        raise
+    except Exception as error:  # its traceback stays in this process
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = next((f for f in frames[::-1] if "site-packages" not in f.filename), frames[-1])
+        error.add_note(f"({frame.filename}, line {frame.lineno})")
+        raise
 
 
 @contextlib.contextmanager

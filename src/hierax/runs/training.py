@@ -96,7 +96,10 @@ def is_finished(spec: Spec, folder: RunFolder) -> bool:
             f"{folder.path} holds options found with steps={summary['budget']}, and other runs may "
             "rely on them. Choose another folder."
         )
-    return bool(summary["finished"]) and budget <= summary["budget"]
+    same_stop = (
+        record and record["run_settings"]["stop_at_success"] == spec.settings.stop_at_success
+    )
+    return bool(summary["finished"] and same_stop) and budget <= summary["budget"]
 
 
 def _train_here(

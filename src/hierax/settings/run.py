@@ -34,5 +34,5 @@ class RunSettings(Settings):
     """Processes that step a Gymnasium environment's copies. 0 steps them in this one."""
 
 
-FREE_ON_RESUME = ("steps", "env_workers")
+FREE_ON_RESUME = ("steps", "stop_at_success", "env_workers")
 """Settings that may differ from those in the run folder."""
