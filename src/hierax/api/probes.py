@@ -154,7 +154,8 @@ def random_walk(env: str, settings: UnifiedHRL, seed: int, steps: int) -> list[S
     subgoals = Subgoals.at_random(rng, layout, moves, *sizes).refitted(rng, layout, moves)
     found = subgoal_findings(subgoals, moves.arrived, layout)
     pictures = Pictures(found, np.zeros(0), cloud=found.positions, screen=layout.tracker.background)
+    caption = f"In {steps:,} steps. The tracker may take an enemy for the agent, which adds places."
     return [
-        Section("What a random walk visits", f"In {steps:,} steps.", maps.visited_cloud(pictures)),
+        Section("What a random walk visits", caption, maps.visited_cloud(pictures)),
         Section("The subgoals that it finds", figure=maps.structure(pictures)),
     ]

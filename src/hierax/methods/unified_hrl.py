@@ -176,9 +176,12 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
         subgoals, (tried, succeeded) = jax.device_get((state.subgoals, state.learners.attempts))
         states = cells or state.learners.memory.sample(np.random.default_rng(0), 1024)
         rates = zip(
-            self._options(state, 0).names, succeeded / np.maximum(tried, 1e-9), tried, strict=True
+            self._options(state, 0).names,
+            succeeded / np.maximum(tried, 1e-9),
+            (tried > 1e-3) & subgoals.exists,
+            strict=True,
         )
-        success = {name: float(rate) for name, rate, tries in rates if tries > 1e-3}
+        success = {name: float(rate) for name, rate, shown in rates if shown}
         found = subgoal_findings(subgoals, states, self.layout)
         return replace(found, bars={"The controller's success": success})
 

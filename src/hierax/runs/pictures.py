@@ -70,7 +70,7 @@ class Pictures:
         )
         if episode and episode.images:
             images = episode.images[0][:: len(episode.mask) // _MOST_FRAMES + 1]
-            self.film = images if images.shape[-1] == 3 else images[..., -1:]
+            self.film = _newest(images)
 
     def add_options(self, options: Options, states: Observation) -> None:
         self.option_names = options.names[:_MOST_OPTIONS]
@@ -81,7 +81,12 @@ class Pictures:
 
 def _few_pixels(images: np.ndarray) -> np.ndarray:
     step = max(images.shape[1:3]) // 24 + 1
-    return images[:, ::step, ::step].mean(-1).reshape(len(images), -1)
+    return _newest(images[:, ::step, ::step]).mean(-1).reshape(len(images), -1)
+
+
+def _newest(images: np.ndarray) -> np.ndarray:
+    """Channels that are not colours are stacked frames, which are black as an episode starts."""
+    return images if images.shape[-1] == 3 else images[..., -1:]
 
 
 def cell_observations(world: World) -> Observation:
