@@ -6,6 +6,10 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("PJRT_NPROC", "1")
+# Most of the suite's time is compiling.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
+)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
