@@ -83,7 +83,7 @@ class Stepper(NamedTuple):
 
     @classmethod
     def of(cls, policy: Policy) -> "Stepper":
-        return cls(*(bound(policy, f) for f in (type(policy).act, type(policy).observe, _turn)))
+        return cls(*(bound(policy, f) for f in (type(policy).act, type(policy).observe, turn)))
 
 
 def bound(policy: Policy, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,7 +93,7 @@ def bound(policy: Policy, function: Callable[..., Any]) -> Callable[..., Any]:
     return functools.partial(function, policy)
 
 
-def _turn(
+def turn(
     policy: Policy, memory: Any, step: Transition, observation: Observation, noise: Tensor
 ) -> tuple[Any, Any, Tensor]:
     memory, note = policy.observe(memory, step)

@@ -11,7 +11,7 @@ import numpy as np
 from hierax.envs.layout import Layout, Observation
 from hierax.errors import UsageError
 from hierax.experience.options import Options
-from hierax.experience.policy import POLICY_DRAWS, Policy, Transition, bound
+from hierax.experience.policy import POLICY_DRAWS, Policy, Transition, bound, turn
 from hierax.module import Tensor, in_batches
 from hierax.storage import dumps, stored
 
@@ -68,8 +68,7 @@ class Agent:
 def _next_act(
     policy: Policy, memory: Any, last: Observation, action: Tensor, now: Observation, noise: Tensor
 ) -> tuple[Any, Tensor]:
-    memory, _ = policy.observe(memory, Transition.single(last, action, now))
-    return policy.act(memory, now, noise)
+    return turn(policy, memory, Transition.single(last, action, now), now, noise)[1:]
 
 
 _features = jax.jit(lambda options, observation: options.features(observation))

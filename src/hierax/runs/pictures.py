@@ -65,9 +65,9 @@ class Pictures:
             numbers = np.column_stack([numbers, learned])
         numbers = numbers[:, :: numbers.shape[1] // _MOST_NUMBERS + 1]
         numbers = (numbers - numbers.mean(0)) / np.maximum(numbers.std(0), 1e-12)
-        self.cloud, self.trail = np.split(
-            numbers if numbers.shape[1] == 2 else flattened(numbers), [count]
-        )
+        if numbers.shape[1] != 2:  # clipped, or the few states with a rare pixel fill the picture
+            numbers = flattened(numbers.clip(-3, 3))
+        self.cloud, self.trail = np.split(numbers, [count])
         if episode and episode.images:
             images = episode.images[0][:: len(episode.mask) // _MOST_FRAMES + 1]
             self.film = _newest(images)
