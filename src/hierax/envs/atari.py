@@ -93,11 +93,10 @@ class Game:
             repeat_action_probability=given["repeat_action_probability"],
             full_action_space=given["full_action_space"],
             autoreset_mode="SameStep",
-            episodic_life=training and given.get("life_ends_episode", False),
             reward_clipping=training,
             use_fire_reset=False,
         )
-        return AtariCopies(games)
+        return AtariCopies(games, training and given.get("life_ends_episode", False))
 
 
 GAME_ARGUMENTS = {"repeat_action_probability", "full_action_space", "life_ends_episode"}
@@ -105,18 +104,25 @@ TIME_LIMIT = 27_000
 
 
 class AtariCopies:
-    def __init__(self, games: Any) -> None:
-        self._games = games
+    def __init__(self, games: Any, life_ends_episode: bool) -> None:
+        self._games, self._life_ends_episode = games, life_ends_episode
         self.count: int = games.num_envs
+        self._lives = np.zeros(self.count, int)
 
     def reset(self, seeds: Sequence[int]) -> Observation:
-        return self._packed(self._games.reset(seed=np.array(seeds))[0])
+        frames, info = self._games.reset(seed=np.array(seeds))
+        self._lives = info["lives"]
+        return self._packed(frames)
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         frames, reward, terminated, truncated, info = self._games.step(actions)
         arrived = following = self._packed(frames)
         if (ended := terminated | truncated).any():
             arrived = self._packed(np.where(ended[:, None, None, None], info["final_obs"], frames))
+        if self._life_ends_episode:
+            # The game goes on. ale-py's `episodic_life` would restart it, and hide all later lives.
+            terminated = terminated | ((info["lives"] < self._lives) & ~ended)
+            self._lives = info["lives"]
         verdicts, places = np.full(self.count, UNSAID, np.int8), np.zeros(self.count, np.int32)
         reward, truncated = reward.astype(np.float32), truncated & ~terminated
         return Outcome(arrived, reward, terminated, truncated, verdicts, places, following)

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation, check_finite
+from hierax.envs.reflexes import Reflexes
 from hierax.envs.world import UNSAID, Outcome, World
 from hierax.errors import EnvironmentFault, UsageError
 from hierax.module import Tensor, compiled
@@ -150,15 +151,17 @@ class TrackedCopies:
     def __init__(self, screens: Copies, layout: Layout) -> None:
         self._screens, self._read = screens, layout.read
         self.count = screens.count
+        self._reflexes = Reflexes(layout, self.count)
 
     def reset(self, seeds: Sequence[int]) -> Observation:
-        return self._read(self._screens.reset(seeds))
+        return self._reflexes.restart(self._read(self._screens.reset(seeds)))
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         outcome = self._screens.step(actions, active)
-        arrived = self._read(outcome.arrived)
-        same = outcome.following is outcome.arrived
-        following = arrived if same else self._read(outcome.following)
+        arrived = following = self._reflexes.after(actions, self._read(outcome.arrived))
+        if (ended := outcome.terminated | outcome.truncated).any():
+            first = self._reflexes.restart(self._read(outcome.following), ended)
+            following = first._replace(mask=np.where(ended[:, None], first.mask, arrived.mask))
         return outcome._replace(arrived=arrived, following=following)
 
     def close(self) -> None:

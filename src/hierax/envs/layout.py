@@ -128,6 +128,10 @@ class Layout:
     def _value_type(self) -> type:
         return np.float32 if any(field.kind == "numbers" for field in self.fields) else np.uint8
 
+    @property
+    def platformer(self) -> bool:
+        return self.tracker is not None and self.tracker.platformer
+
     def describe(self) -> str:
         """Two layouts with one description belong to environments with the same spaces."""
         fields = ", ".join(field.describe() for field in (self.screen or self).fields)

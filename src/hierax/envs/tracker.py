@@ -12,8 +12,6 @@ READINGS = ("row", "column", "down", "right", "fidgets", "scenery")
 PLACE = slice(2)
 """The readings that say where the agent is."""
 SHADES = 16
-CONTRAST = 24
-"""Grey levels by which a pixel must differ to count as changed."""
 GRAIN = 2
 """Pixels to which a position is rounded, so that readings repeat."""
 
@@ -35,8 +33,8 @@ class Blobs(NamedTuple):
     centres: np.ndarray
 
     @classmethod
-    def of(cls, frames: np.ndarray, background: np.ndarray) -> "Blobs":
-        changed = differs(frames, background)
+    def of(cls, frames: np.ndarray, background: np.ndarray, contrast: int) -> "Blobs":
+        changed = difference(frames, background) > contrast
         labels, count = ndimage.label(changed, _WITHIN_A_FRAME)
         flat = np.flatnonzero(changed)
         pixels, owner = np.unravel_index(flat, changed.shape), labels.ravel()[flat] - 1
@@ -46,9 +44,9 @@ class Blobs(NamedTuple):
         means = means / shades.sum(1, keepdims=True)
         return cls(pixels, owner, means[:, 0].astype(int), np.sqrt(shades), means[:, 1:])
 
-    def likeliest(self, weights: np.ndarray, frames: int) -> np.ndarray:
-        """For each frame, the blob whose looks weigh most, or -1 if it has none."""
-        order, best = np.argsort(self.looks @ weights, kind="stable"), np.full(frames, -1)
+    def likeliest(self, scores: np.ndarray, frames: int) -> np.ndarray:
+        """For each frame, the blob with the highest score, or -1 if it has none."""
+        order, best = np.argsort(scores, kind="stable"), np.full(frames, -1)
         best[self.frame[order]] = order
         return best
 
@@ -65,8 +63,8 @@ def on_foot(readings: Any) -> Any:
     )
 
 
-def differs(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.maximum(frames, other) - np.minimum(frames, other) > CONTRAST
+def difference(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.maximum(frames, other) - np.minimum(frames, other)
 
 
 @stored
@@ -77,6 +75,11 @@ class Tracker:
     """The pixels that never changed while it was fitted."""
     shade_weights: np.ndarray
     """How much each shade speaks for its blob being the agent."""
+    contrast: int = 24
+    """Grey levels by which a pixel must differ to count as changed."""
+    motion_weight: float = 0.0
+    """How much it speaks for a blob that it has just changed. A new icon may share its shades."""
+    platformer: bool = False
 
     def __call__(self, stacks: np.ndarray) -> np.ndarray:
         """(copy, height, width, frame) to (copy, reading).
@@ -86,20 +89,22 @@ class Tracker:
         which is how a score, a key in hand or an open door shows.
         """
         copies, frames = len(stacks), np.moveaxis(stacks, -1, 0)
-        blobs = Blobs.of(np.concatenate([frames[-1], frames[-2]]), self.background)
-        agents = blobs.likeliest(self.shade_weights, 2 * copies)
+        blobs = Blobs.of(np.concatenate([frames[-1], frames[-2]]), self.background, self.contrast)
+        frame, row, column = blobs.pixels
+        copy, count = frame % copies, len(blobs.frame)
+        past = stacks[copy, row, column]
+        changed = (difference(past[:, -1:], past) > self.contrast).any(1)
+        lively = np.append(np.bincount(blobs.owner, changed, count) > 0, False)
+        scores = blobs.looks @ self.shade_weights + self.motion_weight * lively[:-1]
+        agents = blobs.likeliest(scores, 2 * copies)
         now, before = np.split(np.append(blobs.centres, [[0, 0]], axis=0)[agents], 2)
         move = np.sign(now - before) * (np.abs(now - before) > _LEAST_MOVE)
-
-        newest = blobs.pixels[0] < copies
-        copy, row, column = (axis[newest] for axis in blobs.pixels)
-        own, past = blobs.owner[newest] == agents[copy], stacks[copy, row, column]
-        animated = np.bincount(copy, own & differs(past[:, -1:], past).any(1), copies) > 0
-        scenery = np.bincount(copy, ~own & self.still[row, column], copies)
+        others = (frame < copies) & (blobs.owner != agents[copy])
+        scenery = np.bincount(copy, others & self.still[row, column], copies)
         readings = (
             np.round(now / GRAIN) * GRAIN,
             move,
-            animated & ~move.any(1),
+            lively[agents[:copies]] & ~move.any(1),
             np.floor(np.log2(1 + scenery) / 2),
         )
         return np.column_stack(readings).astype(np.float32)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from hierax.envs.tracker import Blobs, Tracker, differs
+from hierax.envs.tracker import Blobs, Tracker, difference
 from hierax.errors import UsageError, import_extra
 from hierax.experience.collector import Collector
 from hierax.experience.walk import HeldActions
@@ -12,7 +12,10 @@ from hierax.features import clusters
 _WALK_STEPS = 4096
 _FARTHEST_MOVE = 5.0
 _BACKGROUND_FRAMES = 512
+_LEAST_CONTRAST = 5
 _REFINEMENTS = 4
+_MOTION_WEIGHT = 0.4
+"""Beside looks that weigh about 1 for the agent, and 0 for other sprites."""
 _LEAST_EVIDENCE = 5.0
 """In standard errors. By chance alone, actions seem to explain a few."""
 
@@ -31,20 +34,26 @@ def fit_tracker(before: np.ndarray, action: np.ndarray, after: np.ndarray) -> Tr
     """From the (step, height, width) frames on either side of some random actions."""
     sample = after[:: len(after) // _BACKGROUND_FRAMES + 1]
     background = np.median(sample, axis=0).astype(np.uint8)
-    old, new = Blobs.of(before, background), Blobs.of(after, background)
+    # As low as the screen's noise allows, or a sprite would fade out before scenery of its shade.
+    widest = difference(after, background).max(0)
+    contrast = _LEAST_CONTRAST + int(1.5 * np.quantile(widest, 0.25))
+    old, new = (Blobs.of(frames, background, contrast) for frames in (before, after))
     followed, moves = _moves(old, new)
-    agreement = _agreement(moves, action[old.frame[followed]], old.frame[followed] < len(after) / 2)
+    frame = old.frame[followed]
+    taken, early = action[frame], frame < len(after) / 2
+    weights = _regression(old.looks[followed], _agreement(moves, taken, early))
+    # Agreement is noisy, and 0 while the agent cannot move. One agent a frame is a sharper lesson.
+    for _ in range(_REFINEMENTS):
+        chosen = np.isin(np.arange(len(old.frame)), old.likeliest(old.looks @ weights, len(before)))
+        weights = _regression(old.looks, chosen)
+    own = chosen[followed]
+    agreement = _agreement(moves[own], taken[own], early[own])
     if not agreement.sum() > _LEAST_EVIDENCE * np.linalg.norm(agreement):
         raise UsageError(
             f"In {len(action):,} random steps, nothing on the screen moved as the actions told it "
             "to. track_agent needs a sprite before a fixed background, so leave it out."
         )
-    weights = _regression(old.looks[followed], agreement)
-    # Agreement is noisy, and 0 while the agent cannot move. One agent a frame is a sharper lesson.
-    for _ in range(_REFINEMENTS):
-        chosen = np.isin(np.arange(len(new.frame)), new.likeliest(weights, len(after)))
-        weights = _regression(new.looks, chosen)
-    return Tracker(background, ~differs(after, background).any(0), weights)
+    return Tracker(background, widest <= contrast, weights, contrast, _MOTION_WEIGHT)
 
 
 def edge_places(rng: np.random.Generator, background: np.ndarray, count: int) -> np.ndarray:

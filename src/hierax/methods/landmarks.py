@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Observation
-from hierax.experience.history import History, joined
+from hierax.experience.history import History, between_choices, joined
 from hierax.experience.options import Choice
 from hierax.experience.policy import Transition
 from hierax.experience.walk import HeldActions
@@ -82,6 +82,8 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
 
     def advance(self, state: LandmarksState, steps: int) -> LandmarksState:
         pilot = state.pilot
+        if pilot:
+            pilot.skips_forced = self.layout.platformer
         if pilot and self.collector.between_episodes:
             state.referee.record(pilot.flight, self._shares(state))
             self._reconsider(state, pilot)
@@ -204,9 +206,11 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             due = surprised or taken >= _REDRAW_GROWTH * state.drawn_at
         if due:
             blind = state.pilot.atlas.cells.lens if state.pilot else Lens.blind(self.layout)
-            atlas = Atlas.drawn(
-                blind, state.history.all(), settings.steps_per_cell, settings.max_cells
-            )
+            seen = state.history.all()
+            seen = between_choices(seen) if self.layout.platformer else seen
+            if not len(seen.action):
+                return
+            atlas = Atlas.drawn(blind, seen, settings.steps_per_cell, settings.max_cells)
             state.pilot = state.pilot or Pilot(
                 atlas,
                 settings.max_cells,

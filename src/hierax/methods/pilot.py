@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from hierax.envs.layout import Observation
+from hierax.experience.history import is_forced
 from hierax.experience.policy import Transition
 from hierax.learners.explorer import WORK_PER_STEP, Explorer, choose
 from hierax.learners.planning import Plan, plan_to_win
@@ -66,6 +67,9 @@ class Pilot:
     action: int = 0
     held: int = 0
     broken_guesses: int = 0
+    skips_forced: bool = False
+    """Whether a place with one allowed action is no cell, but part of the move that led there."""
+    uncounted_reward: float = 0.0
 
     @property
     def gamma(self) -> float:
@@ -86,8 +90,11 @@ class Pilot:
         return _NO_CELL
 
     def act(self, cell: int, observation: Observation, noise: np.ndarray) -> tuple[int, np.ndarray]:
+        if self._skips(observation):
+            return cell, observation.mask.argmax(1)
         if cell == _NO_CELL and self.counting:
             cell, self.held = self.atlas.locate(observation, self.most_cells), 0
+            self.uncounted_reward = 0.0
         mask, (draw, chance, *_) = observation.mask[0], noise[0].tolist()
         if self.network and self.flight.actor == "network":
             self.action = self.network.act(self.tries, observation, noise)[1].item()
@@ -110,15 +117,20 @@ class Pilot:
             self.tries, _ = self.network.observe(self.tries, step)
         flight.timed_out = step.truncated.item()
         flight.ended = terminated or flight.timed_out
-        if self.counting:
-            before, cell = cell, self._count(cell, step.arrived, reward, terminated)
-            self._account(before, cell, reward, terminated)
+        self.uncounted_reward += reward
+        if self.counting and cell != _NO_CELL and (flight.ended or not self._skips(step.arrived)):
+            earned, self.uncounted_reward = self.uncounted_reward, 0.0
+            before, cell = cell, self._count(cell, step.arrived, earned, terminated)
+            self._account(before, cell, earned, terminated)
         flight.steps += 1
         flight.total, flight.highest = flight.total + reward, max(flight.highest, reward)
         self.horizon = max(self.horizon, flight.steps)
         if flight.ended and flight.actor == "explorer":
             self.usual_length = 0.9 * (self.usual_length or self.horizon) + 0.1 * flight.steps
         return _NO_CELL if flight.ended else cell, None
+
+    def _skips(self, observation: Observation) -> bool:
+        return self.skips_forced and is_forced(observation).item()
 
     def _count(self, cell: int, arrived: Observation, reward: float, terminated: bool) -> int:
         atlas = self.atlas

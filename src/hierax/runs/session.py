@@ -97,6 +97,7 @@ class Session:
                 "gives, and no options that were found without it."
             )
         tracker = find_agent(self.collector, self.spec.settings.steps)
+        tracker = replace(tracker, platformer=self.spec.settings.platformer)
         simulator.adopt(simulator.layout.through(tracker))
         self.collector.change_copies(TrackedCopies(self.collector.copies, simulator.layout))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from hierax.errors import UsageError
 from hierax.settings.base import Count, Natural, Settings, Share
 
 
@@ -30,8 +31,16 @@ class RunSettings(Settings):
     track_agent: bool = False
     """Find the sprite that the actions move, and learn from its place and motion, not from pixels.
     For stacked grey frames with a fixed background, as in a room of an Atari game."""
+    platformer: bool = False
+    """With track_agent, make each jump, fall or climb one decision: its action is held until the
+    agent is on foot again. The first action must be to do nothing."""
     env_workers: Natural = 0
     """Processes that step a Gymnasium environment's copies. 0 steps them in this one."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.platformer and not self.track_agent:
+            raise UsageError("platformer needs track_agent, which tells when the agent is on foot.")
 
 
 FREE_ON_RESUME = ("steps", "stop_at_success", "env_workers")
