@@ -99,6 +99,19 @@ def test_training_clips_rewards_and_scores_are_whole_games(ale, tmp_path):
     assert play(hierax.load(tmp_path), env)[0] >= 10
 
 
+def test_a_lost_life_ends_a_training_episode_and_the_game_goes_on(ale):
+    simulator = Simulator(find_env("ALE/Breakout-v5", {"life_ends_episode": True}), RunSettings())
+    for training, expected in ((True, [False] * 4 + [True]), (False, [True])):
+        copies, restarts = simulator.open(1, training), []
+        copies.reset([0])
+        while not any(restarts):
+            outcome = copies.step(np.int32([1]), None)  # serve, and never move
+            if outcome.terminated[0]:
+                restarts.append(not outcome.following.images[0][..., 0].any())
+        assert restarts == expected
+    simulator.close()
+
+
 def test_the_wrapper_shows_what_the_vector_environment_does(ale):
     copies = Simulator(find_env("ALE/Alien-v5"), RunSettings()).open(1)
     theirs = np.moveaxis(copies.reset([0]).images[0][0], -1, 0).astype(int)

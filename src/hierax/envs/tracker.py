@@ -63,6 +63,10 @@ def on_foot(readings: Any) -> Any:
     )
 
 
+def scenery(readings: Any) -> Any:
+    return readings[:, READINGS.index("scenery")]
+
+
 def difference(frames: np.ndarray, other: np.ndarray) -> np.ndarray:
     return np.maximum(frames, other) - np.minimum(frames, other)
 
@@ -100,11 +104,11 @@ class Tracker:
         now, before = np.split(np.append(blobs.centres, [[0, 0]], axis=0)[agents], 2)
         move = np.sign(now - before) * (np.abs(now - before) > _LEAST_MOVE)
         others = (frame < copies) & (blobs.owner != agents[copy])
-        scenery = np.bincount(copy, others & self.still[row, column], copies)
+        altered = np.bincount(copy, others & self.still[row, column], copies)
         readings = (
             np.round(now / GRAIN) * GRAIN,
             move,
             lively[agents[:copies]] & ~move.any(1),
-            np.floor(np.log2(1 + scenery) / 2),
+            np.floor(np.log2(1 + altered) / 2),
         )
         return np.column_stack(readings).astype(np.float32)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import jax
 import numpy as np
 
-from hierax.envs.layout import Observation
 from hierax.experience.policy import Transition
-from hierax.module import take
+from hierax.module import Tensor, take
 from hierax.storage import stored
 
 _MOST_STEPS, _MOST_BYTES = 100_000, 128_000_000
@@ -18,14 +17,14 @@ def joined(chunks: list[Transition]) -> Transition:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
 
 
-def is_forced(observation: Observation) -> np.ndarray:
-    return observation.mask.sum(1) == 1
+def is_forced(mask: Tensor) -> Tensor:
+    return mask.sum(-1) == 1
 
 
 def between_choices(steps: Transition) -> Transition:
     """Each step that was chosen, joined with the forced ones after it. Rewards are summed."""
-    stops = np.flatnonzero(steps.ended | ~is_forced(steps.arrived))
-    starts = np.flatnonzero(~is_forced(steps.observation))
+    stops = np.flatnonzero(steps.ended | ~is_forced(steps.arrived.mask))
+    starts = np.flatnonzero(~is_forced(steps.observation.mask))
     starts = starts[starts <= stops.max(initial=-1)]
     ends = stops[np.searchsorted(stops, starts)]
     episode, paid = steps.first.cumsum(), np.append(0, steps.reward.cumsum(dtype=float))

@@ -11,10 +11,12 @@ import numpy as np
 from hierax.envs.layout import Observation
 from hierax.envs.world import uniform_index
 from hierax.errors import UsageError
+from hierax.experience.history import is_forced
 from hierax.experience.policy import Transition
 from hierax.module import Module, Tensor, static, take
 
 _USUAL_SIZE, _USUAL_BYTES = 100_000, 720_000_000
+_LONGEST_FORCED = 20
 
 
 class Replay(Module):
@@ -120,9 +122,23 @@ class Replay(Module):
 
     def read(self, rows: Tensor, n: int = 1, gamma: float = 1.0) -> Transition:
         """Up to `n` transitions from each row, joined into one. Weigh them by `duration > 0`."""
-        length = self.run_length(rows, n)
+        return self._joined(rows, self.run_length(rows, n), n, gamma)
+
+    def read_choices(self, rows: Tensor, count: int) -> Transition:
+        """`count` of the rows, those with a choice first. Each lasts until the next choice."""
+        forced = is_forced(self.stored.mask[rows]) | (self.duration[rows] == 0)
+        rows = rows[jnp.argsort(forced)[:count]]
+        steps = np.arange(1, _LONGEST_FORCED + 1)
+        waits = is_forced(self.stored.mask[self.later(rows[:, None], steps)])
+        length = jnp.minimum(
+            self.run_length(rows, _LONGEST_FORCED), jnp.where(waits, _LONGEST_FORCED, steps).min(1)
+        )
+        joined = self._joined(rows, length, _LONGEST_FORCED, 1.0)
+        return joined._replace(duration=jnp.minimum(length, 1))
+
+    def _joined(self, rows: Tensor, length: Tensor, most: int, gamma: float) -> Transition:
         reward, duration = 0.0, jnp.zeros_like(length)
-        for step in range(n):
+        for step in range(most):
             row, included = self.later(rows, step), step < length
             reward += included * gamma**duration * self.reward[row]
             duration += included * self.duration[row]
@@ -146,12 +162,12 @@ class Replay(Module):
         return np.sort(rows[np.asarray(self.duration)[rows] > 0])
 
     def transitions(self, rows: np.ndarray) -> Transition:
-        """`read` of single steps for any number of rows, in NumPy."""
+        """`read` of single steps for any number of rows, in NumPy. `first` marks each gap."""
         host = jax.tree.map(np.asarray, self)
         unused = np.zeros(len(rows), bool)
         start, end = (host.observations(row) for row in (rows, host.later(rows, 1)))
         columns = take((host.action, host.reward, host.duration, host.terminated), rows)
-        return Transition(start, unused, *columns, unused, end)
+        return Transition(start, np.diff(rows, prepend=-2) != 1, *columns, unused, end)
 
     def sample(self, rng: np.random.Generator, size: int = 4096) -> Observation:
         """Visited states, with repeats, always `size` of them so that shapes stay fixed."""

@@ -14,7 +14,7 @@ _FARTHEST_MOVE = 5.0
 _BACKGROUND_FRAMES = 512
 _LEAST_CONTRAST = 5
 _REFINEMENTS = 4
-_MOTION_WEIGHT = 0.4
+_MOTION_WEIGHT = 0.2
 """Beside looks that weigh about 1 for the agent, and 0 for other sprites."""
 _LEAST_EVIDENCE = 5.0
 """In standard errors. By chance alone, actions seem to explain a few."""

@@ -130,7 +130,7 @@ class Pilot:
         return _NO_CELL if flight.ended else cell, None
 
     def _skips(self, observation: Observation) -> bool:
-        return self.skips_forced and is_forced(observation).item()
+        return self.skips_forced and is_forced(observation.mask).item()
 
     def _count(self, cell: int, arrived: Observation, reward: float, terminated: bool) -> int:
         atlas = self.atlas

@@ -26,6 +26,8 @@ from hierax.options.subgoals import SubgoalOptions, Subgoals, intrinsic_signal
 from hierax.settings.online import UnifiedHRL
 from hierax.storage import stored
 
+_DRAWS_PER_CHOICE = 3
+
 
 class Note(NamedTuple):
     choice: Choice
@@ -136,6 +138,8 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
             explores = (
                 settings.random_meta or self.context.discover_only or not state.subgoals.clustered
             )
+            # Until something is paid, its favourite subgoal is an accident of its first weights.
+            explores = explores or not state.learners.meta.scale
             epsilon = 1.0 if explores else epsilon_at(self.collector.steps, settings)
             boldness = (np.arange(settings.num_envs) + 1) / settings.num_envs
             policy = self._policy(state, epsilon, settings.controller_epsilon * boldness)
@@ -241,10 +245,10 @@ def _learn(
         observation=remembering(moves.observation, note.visited),
         arrived=remembering(moves.arrived, note.visited_next),
     )
-    meta = learners.meta.remember(viewed, note.choice, settings.gamma)
+    meta, size = learners.meta.remember(viewed, note.choice, settings.gamma), settings.batch_size
 
     def teach_every_subgoal(controller: QLearner, rows: Tensor) -> tuple[QLearner, None]:
-        batch = memory.read(rows)
+        batch = memory.read_choices(rows, size) if subgoals.platformer else memory.read(rows)
         signal = intrinsic_signal(subgoals, batch, settings.controller_gamma)
         return controller.update(
             batch, *signal, pace * settings.controller_rate, settings.controller_target_rate
@@ -252,7 +256,8 @@ def _learn(
 
     if updates:
         controller_key, meta_key = jax.random.split(key)
-        rows = memory.draw(jax.random.uniform(controller_key, (updates, settings.batch_size, 2)))
+        drawn = size * (_DRAWS_PER_CHOICE if subgoals.platformer else 1)
+        rows = memory.draw(jax.random.uniform(controller_key, (updates, drawn, 2)))
         controller = jax.lax.scan(teach_every_subgoal, controller, rows)[0]
         meta = meta.learn(meta_key, -(-updates // 2), settings, pace)
 

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
-from hierax.envs.tracker import PLACE, on_foot
+from hierax.envs.tracker import PLACE, on_foot, scenery
 from hierax.envs.world import draw_from
+from hierax.experience.history import between_choices
 from hierax.experience.options import Options
 from hierax.experience.policy import Transition
 from hierax.features import clusters
@@ -34,6 +35,9 @@ class Subgoals(Module):
     radius: float = static()
     tracked: bool = static(default=False)
     """On a screen a cluster counts only on foot, or a fatal fall would be a way to attain it."""
+    platformer: bool = static(default=False)
+    """The controller learns from whole jumps. As a prize is then found at the landing, which can be
+    reached without it, a state counts only with its scenery."""
 
     @classmethod
     def at_random(
@@ -51,7 +55,7 @@ class Subgoals(Module):
             states.values[:, PLACE] = edge_places(rng, layout.tracker.background, slots)
         centroids = np.zeros((count, geometry(states).shape[1]), np.float32)
         surprise, tracked = np.ones(slots, np.float32), layout.tracker is not None
-        return cls(geometry, centroids, states, surprise, np.False_, radius, tracked)
+        return cls(geometry, centroids, states, surprise, np.False_, radius, tracked, layout.platformer)
 
     @property
     def exists(self) -> Tensor:
@@ -69,8 +73,11 @@ class Subgoals(Module):
         gaps = self.geometry.continuous(observation)[:, None] - self.geometry.continuous(
             self.states
         )
-        same_codes = (observation.codes[:, None] == self.states.codes).all(-1)
-        return same_codes & ((gaps**2).sum(-1) <= self.radius**2) & (self.surprise > 0)
+        alike = (observation.codes[:, None] == self.states.codes).all(-1)
+        if self.platformer:
+            same_scenery = scenery(observation.values)[:, None] == scenery(self.states.values)
+            alike &= same_scenery & on_foot(observation.values)[:, None]
+        return alike & ((gaps**2).sum(-1) <= self.radius**2) & (self.surprise > 0)
 
     def refitted(self, rng: np.random.Generator, layout: Layout, recent: Transition) -> Self:
         """Incremental k-means and anomaly detection on recent experience, in NumPy."""
@@ -92,7 +99,7 @@ class Subgoals(Module):
         new = replace(
             old, geometry=geometry, centroids=centroids, surprise=surprise, clustered=np.True_
         )
-        return new._with_anomalies(recent)
+        return new._with_anomalies(between_choices(recent) if self.platformer else recent)
 
     def _with_anomalies(self, recent: Transition) -> Self:
         before, after = map(self.geometry.continuous, (recent.observation, recent.arrived))
@@ -102,7 +109,7 @@ class Subgoals(Module):
         found = replace(
             self, states=jax.tree.map(np.array, self.states), surprise=np.array(self.surprise)
         )
-        rows = np.flatnonzero(surprise)
+        rows = np.flatnonzero(surprise * (on_foot(recent.arrived.values) if self.platformer else 1))
         candidates = take(recent.arrived, rows)
         while len(rows):
             fresh = surprise[rows] * ~found.at_states(candidates).any(1)
