@@ -7,8 +7,8 @@ from toys import finished_session, play
 
 import hierax
 from hierax.envs.layout import Field, Layout
-from hierax.envs.reflexes import Reflexes
-from hierax.envs.tracker import READINGS, Tracker, on_foot
+from hierax.envs.tracker import Tracker, on_foot
+from hierax.envs.watcher import Watcher
 from hierax.experience.history import between_choices, is_forced
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay, add_in_place
@@ -68,17 +68,19 @@ def test_landmarks_has_no_cell_in_the_air_and_its_saved_agent_jumps_the_pit():
 
 
 def test_a_held_action_is_let_go_when_the_sprite_stops_and_no_hold_lasts_for_ever():
-    blank = np.zeros((1, 1), np.uint8)
-    layout = Layout((), 4).through(Tracker(blank, blank > 0, np.zeros(16), platformer=True))
-    reflexes = Reflexes(layout, 1)
+    blank = np.zeros((16, 16), np.uint8)
+    screen = Layout.of(spaces.Box(0, 255, (16, 16, 2), np.uint8), spaces.Discrete(4), "channels-last")
+    watcher = Watcher(screen.through(Tracker(blank, blank > 0, np.ones(16), platformer=True)), 1)
 
-    def allowed(reading=None):
-        seen = layout.blank(1)._replace(values=np.float32([[name == reading for name in READINGS]]))
-        return np.flatnonzero(reflexes.after(np.array([JUMP]), seen).mask).tolist()
+    def allowed(row, column, shade):
+        stack = np.zeros((16, 16, 2), np.uint8)
+        stack[8, 8, 0], stack[row, column, 1] = 200, shade
+        return np.flatnonzero(watcher.after(np.array([JUMP]), screen.pack([stack])).mask).tolist()
 
-    path = ["down", "fidgets", "fidgets", None, "right"]
-    assert [allowed(reading) for reading in path] == [[JUMP], [JUMP], [REST], *[[0, 1, 2, 3]] * 2]
-    assert len([allowed("down") for _ in range(50)][-1]) == 4
+    falls, fidgets, stands, walks = (10, 8, 200), (8, 8, 100), (8, 8, 200), (8, 10, 200)
+    masks = [allowed(*step) for step in (falls, fidgets, fidgets, stands, walks)]
+    assert masks == [[JUMP], [JUMP], [REST], [0, 1, 2, 3], [0, 1, 2, 3]]
+    assert len([allowed(*falls) for _ in range(50)][-1]) == 4
 
 
 @pytest.mark.parametrize("seed", range(3))

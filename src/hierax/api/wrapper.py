@@ -9,7 +9,7 @@ import numpy as np
 
 from hierax.api.load import load_options
 from hierax.envs.layout import Layout, Observation
-from hierax.envs.reflexes import Reflexes
+from hierax.envs.watcher import Watcher
 from hierax.errors import UsageError
 from hierax.experience.options import Executor
 from hierax.experience.policy import Transition
@@ -56,15 +56,15 @@ class OptionsAsActions(
         self._executor = jax.device_put(Executor(options.options, options.layout.actions))
         self._choices = self._executor.slots if plain_actions else self._executor.option_slots
         self._seen: Observation | None = None
-        self._reflexes = Reflexes(options.layout, 1)
+        self._watcher = Watcher(options.layout, 1)
         self.action_space = gymnasium.spaces.Discrete(self._choices)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        first = self._layout.pack([observation], info.get("action_mask"))
-        self._seen = self._reflexes.restart(first)
+        shown = self._layout.shown([observation], info.get("action_mask"))
+        self._seen = self._watcher.restart(shown)
         return observation, info | {"action_mask": self.action_masks().astype(np.int8)}
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -81,8 +81,8 @@ class OptionsAsActions(
             observation, reward, terminated, truncated, info = self.env.step(
                 self._layout.action(chosen.item())
             )
-            arrived = self._layout.pack([observation], info.get("action_mask"))
-            arrived = self._reflexes.after(np.asarray(chosen), arrived)
+            shown = self._layout.shown([observation], info.get("action_mask"))
+            arrived = self._watcher.after(np.asarray(chosen), shown)
             step = Transition.single(self._seen, chosen, arrived, terminated or truncated)
             (running, _), self._seen = _observe(self._executor, running, step), arrived
             total += self._reward_gamma**length * float(reward)

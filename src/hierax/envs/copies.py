@@ -1,6 +1,7 @@
 """Copies of an environment that step together, and reset themselves when an episode ends."""
 
 import contextlib
+import functools
 import math
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation, check_finite
-from hierax.envs.reflexes import Reflexes
+from hierax.envs.watcher import Watcher
 from hierax.envs.world import UNSAID, Outcome, World
 from hierax.errors import EnvironmentFault, UsageError
 from hierax.module import Tensor, compiled
@@ -149,19 +150,18 @@ class TrackedCopies:
     """Copies whose screens are read by the layout's tracker."""
 
     def __init__(self, screens: Copies, layout: Layout) -> None:
-        self._screens, self._read = screens, layout.read
+        self._screens, self._watcher = screens, Watcher(layout, screens.count)
         self.count = screens.count
-        self._reflexes = Reflexes(layout, self.count)
 
     def reset(self, seeds: Sequence[int]) -> Observation:
-        return self._reflexes.restart(self._read(self._screens.reset(seeds)))
+        return self._watcher.restart(self._screens.reset(seeds))
 
     def step(self, actions: np.ndarray, active: np.ndarray) -> Outcome:
         outcome = self._screens.step(actions, active)
-        arrived = following = self._reflexes.after(actions, self._read(outcome.arrived))
+        arrived = following = self._watcher.after(actions, outcome.arrived)
         if (ended := outcome.terminated | outcome.truncated).any():
-            first = self._reflexes.restart(self._read(outcome.following), ended)
-            following = first._replace(mask=np.where(ended[:, None], first.mask, arrived.mask))
+            first = self._watcher.restart(outcome.following, ended)
+            following = jax.tree.map(functools.partial(np.where, ended[:, None]), first, arrived)
         return outcome._replace(arrived=arrived, following=following)
 
     def close(self) -> None:

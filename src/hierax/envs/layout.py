@@ -151,11 +151,11 @@ class Layout:
         readings = Field("numbers", (len(READINGS),))
         return replace(self, fields=(readings,), screen=self, tracker=tracker)
 
-    def read(self, shown: Observation) -> Observation:
+    def read(self, shown: Observation, places: np.ndarray | None = None) -> Observation:
         """What methods see of a batch that the environment has shown."""
         if self.tracker is None:
             return shown
-        return shown._replace(values=self.tracker(shown.images[0]), images=())
+        return shown._replace(values=self.tracker(shown.images[0], places), images=())
 
     def blank(self, *batch: int) -> Observation:
         return Observation(
@@ -166,13 +166,17 @@ class Layout:
         )
 
     def pack(self, observations: Sequence[Any], mask: Any = None) -> Observation:
-        """Observations as the environment gives them, in a batch."""
+        """Observations as the environment gives them, in a batch as methods see it."""
+        return self.read(self.shown(observations, mask))
+
+    def shown(self, observations: Sequence[Any], mask: Any = None) -> Observation:
+        """The same batch before a tracker has read it."""
         shown = self.screen or self
         batch = shown.blank(len(observations))
         for row, observation in enumerate(observations):
             shown.write(batch, row, observation, mask)
         check_finite(batch)
-        return self.read(batch)
+        return batch
 
     def write(self, batch: Observation, row: int, observation: Any, mask: Any = None) -> None:
         """Copy one observation into a batch, so the environment is free to reuse its arrays."""

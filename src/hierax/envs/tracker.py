@@ -14,6 +14,8 @@ PLACE = slice(2)
 SHADES = 16
 GRAIN = 2
 """Pixels to which a position is rounded, so that readings repeat."""
+FARTHEST_MOVE = 5.0
+"""Pixels that a sprite may move in a step, and still be taken for the same."""
 
 _WITHIN_A_FRAME = np.pad(np.ones((1, 3, 3), bool), ((1, 1), (0, 0), (0, 0)))
 _LEAST_MOVE = 0.8
@@ -81,12 +83,13 @@ class Tracker:
     """How much each shade speaks for its blob being the agent."""
     contrast: int = 24
     """Grey levels by which a pixel must differ to count as changed."""
-    motion_weight: float = 0.0
-    """How much it speaks for a blob that it has just changed. A new icon may share its shades."""
+    loyalty: float = 0.0
+    """How much it speaks for a blob that the agent was just there, and half as much that it has
+    just changed. Before some scenery, the agent looks no more like itself than other sprites do."""
     platformer: bool = False
 
-    def __call__(self, stacks: np.ndarray) -> np.ndarray:
-        """(copy, height, width, frame) to (copy, reading).
+    def __call__(self, stacks: np.ndarray, places: np.ndarray | None = None) -> np.ndarray:
+        """(copy, height, width, frame) to (copy, reading). `places` are the last readings'.
 
         `down` and `right` are the signs of the last move. A sprite `fidgets` if it is animated in
         one place, as in dying. `scenery` is the logarithm of how many still pixels have changed,
@@ -99,7 +102,9 @@ class Tracker:
         past = stacks[copy, row, column]
         changed = (difference(past[:, -1:], past) > self.contrast).any(1)
         lively = np.append(np.bincount(blobs.owner, changed, count) > 0, False)
-        scores = blobs.looks @ self.shade_weights + self.motion_weight * lively[:-1]
+        gaps = np.inf if places is None else blobs.centres - places[blobs.frame % copies]
+        near = np.all(np.abs(gaps) <= FARTHEST_MOVE + GRAIN / 2, axis=-1)
+        scores = blobs.looks @ self.shade_weights + self.loyalty * (near + lively[:-1] / 2)
         agents = blobs.likeliest(scores, 2 * copies)
         now, before = np.split(np.append(blobs.centres, [[0, 0]], axis=0)[agents], 2)
         move = np.sign(now - before) * (np.abs(now - before) > _LEAST_MOVE)

@@ -3,18 +3,17 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from hierax.envs.tracker import Blobs, Tracker, difference
+from hierax.envs.tracker import FARTHEST_MOVE, Blobs, Tracker, difference
 from hierax.errors import UsageError, import_extra
 from hierax.experience.collector import Collector
 from hierax.experience.walk import HeldActions
 from hierax.features import clusters
 
 _WALK_STEPS = 4096
-_FARTHEST_MOVE = 5.0
 _BACKGROUND_FRAMES = 512
 _LEAST_CONTRAST = 5
 _REFINEMENTS = 4
-_MOTION_WEIGHT = 0.2
+_LOYALTY = 0.4
 """Beside looks that weigh about 1 for the agent, and 0 for other sprites."""
 _LEAST_EVIDENCE = 5.0
 """In standard errors. By chance alone, actions seem to explain a few."""
@@ -53,7 +52,7 @@ def fit_tracker(before: np.ndarray, action: np.ndarray, after: np.ndarray) -> Tr
             f"In {len(action):,} random steps, nothing on the screen moved as the actions told it "
             "to. track_agent needs a sprite before a fixed background, so leave it out."
         )
-    return Tracker(background, widest <= contrast, weights, contrast, _MOTION_WEIGHT)
+    return Tracker(background, widest <= contrast, weights, contrast, _LOYALTY)
 
 
 def edge_places(rng: np.random.Generator, background: np.ndarray, count: int) -> np.ndarray:
@@ -72,9 +71,9 @@ def _regression(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
 def _moves(old: Blobs, new: Blobs) -> tuple[np.ndarray, np.ndarray]:
     """The blobs that have one near them a step later, and how far that is."""
     starts, ends = (
-        np.column_stack([2 * _FARTHEST_MOVE * blobs.frame, blobs.centres]) for blobs in (old, new)
+        np.column_stack([2 * FARTHEST_MOVE * blobs.frame, blobs.centres]) for blobs in (old, new)
     )
-    gaps, nearest = KDTree(ends).query(starts, distance_upper_bound=_FARTHEST_MOVE)
+    gaps, nearest = KDTree(ends).query(starts, distance_upper_bound=FARTHEST_MOVE)
     followed = np.flatnonzero(np.isfinite(gaps))
     return followed, new.centres[nearest[followed]] - old.centres[followed]
 

@@ -19,7 +19,7 @@ from hierax.features.tracking import edge_places
 from hierax.learners.qlearning import action_values
 from hierax.module import Module, Tensor, static, take
 
-ATTAINMENT_REWARD, STEP_COST = 1.0, -0.1
+ATTAINMENT_REWARD, STEP_COST, STALL_COST = 1.0, -0.1, -0.3
 
 
 class Subgoals(Module):
@@ -141,6 +141,8 @@ def intrinsic_signal(subgoals: Subgoals, batch: Transition, gamma: float) -> tup
     attained = subgoals.attained(batch.arrived)
     # An ending costs as much as never arriving, or dying would be the quickest way to stop paying.
     cost = jnp.minimum(batch.reward, STEP_COST / (1 - gamma * batch.terminated))
+    if subgoals.platformer:  # or standing still, which risks nothing, would often seem best
+        cost += STALL_COST * batch.stalled
     reward = jnp.where(attained, ATTAINMENT_REWARD, cost[:, None])
     return reward, batch.discount(gamma)[:, None] * ~attained
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
-from hierax.envs.reflexes import Reflexes
+from hierax.envs.watcher import Watcher
 from hierax.errors import UsageError
 from hierax.experience.options import Options
 from hierax.experience.policy import POLICY_DRAWS, Policy, Transition, bound, turn
@@ -38,18 +38,18 @@ class Agent:
         self._follow(self._trained)
 
     def reset(self) -> None:
-        self._memory, self._reflexes = self.policy.start(1), Reflexes(self.layout, 1)
+        self._memory, self._watcher = self.policy.start(1), Watcher(self.layout, 1)
         self._last: tuple[Observation, np.ndarray] | None = None
 
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The next action. `mask` is the environment's `info["action_mask"]`, if it has one."""
-        arrived = self.layout.pack([observation], mask)
+        shown = self.layout.shown([observation], mask)
         noise = self._rng.random((1, POLICY_DRAWS), np.float32)
         if self._last is None:
-            arrived = self._reflexes.restart(arrived)
+            arrived = self._watcher.restart(shown)
             self._memory, action = self._first_act(self._memory, arrived, noise)
         else:
-            arrived = self._reflexes.after(self._last[1], arrived)
+            arrived = self._watcher.after(self._last[1], shown)
             self._memory, action = self._next_act(self._memory, *self._last, arrived, noise)
         self._last = arrived, np.asarray(action)
         return self.layout.action(self._last[1].item())
