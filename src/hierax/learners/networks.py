@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Literal, Self
 
 import jax
@@ -18,6 +19,7 @@ from hierax.module import Module, Tensor, static
 CLIP = 5.0
 """Scaled inputs are cut off at this many deviations."""
 
+_LEAST_GREYS = 4
 _ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu, "silu": jax.nn.silu}
 type Activation = Literal["tanh", "relu", "silu"]
 
@@ -28,10 +30,12 @@ class Scaler(Module):
     count: Tensor
     mean: Tensor
     variance: Tensor
+    images: tuple["Scaler", ...] = ()
+    """The same for each image's pixels."""
 
     @classmethod
-    def create(cls, width: int) -> Self:
-        return cls(np.float32(0), np.zeros(width, np.float32), np.ones(width, np.float32))
+    def create(cls, width: int, variance: float = 1.0) -> Self:
+        return cls(np.float32(0), np.zeros(width, np.float32), np.full(width, variance, np.float32))
 
     def seen(self, values: Tensor) -> Self:
         if not values.size:
@@ -42,13 +46,17 @@ class Scaler(Module):
         count = self.count + len(values)
         share, shift = len(values) / count, values[0] + offsets.mean(0) - self.mean
         variance = (1 - share) * (self.variance + share * shift**2) + share * offsets.var(0)
-        return type(self)(count, self.mean + share * shift, variance)
+        return replace(self, count=count, mean=self.mean + share * shift, variance=variance)
 
     def __call__(self, values: Tensor) -> Tensor:
         # Bytes are flags and labels: a rare one should not become a huge input.
         least = 1.0 if values.dtype == np.uint8 else 1e-12
         scaled = (values - self.mean) * jax.lax.rsqrt(jnp.maximum(self.variance, least))
         return jax.lax.stop_gradient(jnp.clip(scaled, -CLIP, CLIP))
+
+    def backdrop(self) -> tuple[Tensor, Tensor]:
+        """The mean image, and one spread for all its pixels, so that a sprite looks alike anywhere."""
+        return jax.lax.stop_gradient((self.mean, jnp.sqrt(self.variance.mean() + _LEAST_GREYS**2)))
 
 
 def random_waves(
@@ -96,8 +104,9 @@ class Network(Module):
         gains = [gain] * (len(hidden) - 1) + [output_gain]
         sizes = zip(hidden, [*hidden[1:], outputs], gains, strict=True)
         table_scale /= math.sqrt(max(layout.code_count, 1))
+        pixels = tuple(Scaler.create(math.prod(shape), 255.0**2) for shape in layout.image_shapes)
         return cls(
-            Scaler.create(layout.value_count),
+            replace(Scaler.create(layout.value_count), images=pixels),
             waves,
             Dense.create(rng, layout.value_count + 2 * waves.shape[1], hidden[0], gain),
             normal(rng, (layout.vocabulary, hidden[0]), table_scale),
@@ -128,8 +137,8 @@ class Network(Module):
         if observation.codes.shape[-1]:
             rows = jnp.asarray(self.table).at[observation.codes].get(mode="promise_in_bounds")
             total += rows.sum(-2)
-        for eye, image in zip(self.eyes, observation.images, strict=True):
-            total += eye(image)
+        for eye, image, pixels in zip_longest(self.eyes, observation.images, self.scaler.images):
+            total += eye(image, *pixels.backdrop()) if pixels else eye(image)
         activation = _ACTIVATIONS[self.activation]
         hidden = activation(total)
         for layer in self.layers[:-1]:
@@ -138,7 +147,11 @@ class Network(Module):
 
     def seen(self, observation: Observation) -> Self:
         """The network with these observations added to its input scaling."""
-        return replace(self, scaler=self.scaler.seen(observation.values))
+        images = tuple(
+            pixels.seen(image.reshape(-1, len(pixels.mean)))
+            for pixels, image in zip(self.scaler.images, observation.images, strict=False)
+        )
+        return replace(self, scaler=replace(self.scaler.seen(observation.values), images=images))
 
     def with_output(self, output: Dense) -> Self:
         return replace(self, layers=(*self.layers[:-1], output))

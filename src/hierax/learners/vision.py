@@ -16,6 +16,7 @@ from hierax.module import Module, Tensor, static
 
 _PACE = 0.25
 """Weights are stored this much larger than they act, so these wide layers learn this much slower."""
+_CACHED_PIXELS = 200_000
 _NATURE = ((4, 2, 32), (2, 2, 64), (1, 3, 64))
 """Mnih et al. 2015: each layer's stride, its kernel in strides, and its channels."""
 
@@ -49,11 +50,22 @@ class ImageEncoder(Module):
             tuple((stride, kernel) for stride, kernel, _ in plan),
         )
 
-    def __call__(self, image: Tensor) -> Tensor:
-        hidden = image
-        for level, (stride, kernel) in zip(self.levels, self.windows, strict=True):
-            inputs = _neighbours(patches(hidden, stride), kernel)
-            hidden = jax.nn.relu(_PACE * level(inputs / 255.0 if hidden is image else inputs))
+    def __call__(self, image: Tensor, backdrop: Tensor = 0.0, spread: Tensor = 255.0) -> Tensor:
+        """What never changes is taken away, or walls would drown the few pixels that matter."""
+        (first_stride, first_kernel), *windows = self.windows
+        usual = jnp.broadcast_to(backdrop, image[0].size).reshape(1, *image.shape[1:])
+        usual = patches(usual, first_stride)
+
+        @jax.checkpoint
+        def first_level(one: Tensor) -> Tensor:
+            pixels = (patches(one[None], first_stride) - usual) / spread
+            return self.levels[0](_neighbours(pixels, first_kernel))[0]
+
+        # As floats, a whole batch of images would leave a CPU's cache, and take half as long again.
+        at_once = _CACHED_PIXELS // usual.size + 1 if jax.default_backend() == "cpu" else len(image)
+        hidden = jax.nn.relu(_PACE * jax.lax.map(first_level, image, batch_size=at_once))
+        for level, (stride, kernel) in zip(self.levels[1:], windows, strict=True):
+            hidden = jax.nn.relu(_PACE * level(_neighbours(patches(hidden, stride), kernel)))
         hidden = jax.nn.relu(_PACE * self.summary(hidden.reshape(len(image), -1)))
         return _PACE * self.output(hidden)
 
