@@ -21,14 +21,13 @@ BENCHMARKS = {
     "key-shown": ("key-lock", KEYS, 200_000, until(0.95, eval_every=8000, eval_episodes=100)),
     "key-hidden": ("key-lock", ["unified-hrl"], 200_000, until(0.95, eval_every=8000, eval_episodes=100, env_kwargs={"hide_key": True})),
     "picture": (lambda: public_map("GridRoom-16"), ["landmarks"], 12_000, until(0.9, eval_every=400, eval_episodes=10, env_kwargs={"observation": "picture", "noise": 11})),
-    "montezuma": ("ALE/MontezumaRevenge-v5", [hierax.Landmarks(network_fallback=False)], 1_000_000, returns(400, success_return=400, stop_at_success=1, eval_every=25_000, eval_episodes=8, track_agent=True, platformer=True, max_episode_steps=1500, env_kwargs={"life_ends_episode": True})),
     "mountain-car": ("MountainCar-v0", ["landmarks"], 50_000, returns(-120, success_return=-120, stop_at_success=1, eval_every=5000, eval_episodes=20)),
 }  # fmt: skip
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
         env, methods, steps, settings = BENCHMARKS[name]
-        env, seeds = env() if callable(env) else env, SEEDS[: 3 if name == "montezuma" else None]
-        found = hierax.compare(env, methods, seeds, steps=steps, out=RESULTS / name, **settings)
+        env = env() if callable(env) else env
+        found = hierax.compare(env, methods, SEEDS, steps=steps, out=RESULTS / name, **settings)
         print(f"\n{name}\n{found}")
         print("each seed:", [row["steps_to_threshold"] for row in found.rows], flush=True)

@@ -69,13 +69,13 @@ _CTF = functools.partial(
 )
 _ATARI = {"env_kwargs": {"life_ends_episode": True}, "measure": "mean_return"}
 _ALIEN: dict[str, Any] = {"hidden": (256,), "learning_rate": 1e-3, "clip": 0.1}
-_ROOM: dict[str, Any] = {"num_envs": 16, "hidden": (128, 128), "waves": 16, "replay_size": 400_000}
+_ROOM: dict[str, Any] = {"num_envs": 16, "hidden": (128, 128), "waves": 16, "replay_size": 200_000}
 _ROOM_HRL = UnifiedHRL(
-    **_ROOM, clusters=32, plain_actions=True, hold=6, anomalies=16, anomaly_radius=2, recent_steps=100_000,
-    refit_steps=8192, random_subgoal_steps=40_000, controller_epsilon=0.4, controller_gamma=0.97,
-    controller_rate=1e-3, batch_size=128, steps_per_update=16, gamma=0.997, exploration_steps=100_000,
+    **_ROOM, clusters=32, anomalies=16, anomaly_radius=2, recent_steps=100_000, refit_steps=8192,
+    random_subgoal_steps=40_000, option_length=100, controller_epsilon=0.3, controller_rate=1e-3,
+    steps_per_update=16, exploration_steps=100_000,
 )  # fmt: skip
-_CURVES = {
+CURVES = {
     "snac-2": Curves(
         "four-rooms",
         {"snac": ("snac", "1,100")}
@@ -114,7 +114,7 @@ _CURVES = {
             "dqn": (DQN(**_ROOM), "0"),
         },
         "final score", _final("mean_return"), 3, 2_500_000, 400,
-        _ATARI | {"track_agent": True, "max_episode_steps": 1500}, 100_000,
+        _ATARI | {"track_agent": True, "platformer": True, "max_episode_steps": 1500}, 100_000,
     ),
     "unified-2": Curves(
         "key-lock",
@@ -162,7 +162,7 @@ def reproduce(
             )
         return f"{markdown(table)}\n\nReport: {folder / 'report.html'}"
 
-    curves = _CURVES[figure]
+    curves = CURVES[figure]
     seeds = range(_FIRST_SEED, _FIRST_SEED + (2 if quick else curves.seeds))
     methods = {label: method for label, (method, _) in curves.methods.items()}
     settings = {
