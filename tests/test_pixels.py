@@ -7,11 +7,14 @@ from PIL import Image
 from toys import Corridor, collector, picture, play
 
 import hierax
+from hierax.envs.layout import Field, Layout
 from hierax.envs.simulator import Simulator
 from hierax.envs.source import find_env
 from hierax.experience.replay import Replay, add_in_place
 from hierax.experience.walk import HeldActions
+from hierax.learners.networks import Network
 from hierax.learners.vision import ImageEncoder
+from hierax.module import take
 from hierax.settings import RunSettings
 
 
@@ -38,6 +41,22 @@ def test_replay_stores_each_frame_once_and_gives_back_every_stack():
         assert steps(moves) <= steps(replay.transitions(replay.rows())) <= real
     assert replay.stored.images[0].shape == (80, 24, 36, 1)
     assert replay.stored.images[0].dtype == np.uint8
+
+
+def test_a_network_sees_the_same_before_any_backdrop_and_in_a_batch_of_any_size():
+    rng, layout = (
+        np.random.default_rng(0),
+        Layout((Field("image", (80, 80, 4), channel_axis=2),), 2),
+    )
+    network = Network.create(rng, layout, (8,), 3)
+    sprites = rng.integers(100, size=(19, 80, 80, 4), dtype=np.uint8)
+    plain = layout.blank(19)._replace(images=(sprites,))
+    walled = plain._replace(images=(sprites + rng.integers(150, size=(80, 80, 4), dtype=np.uint8),))
+    outputs = jax.jit(lambda seen, shown: network.seen(seen)(shown))
+    expected = outputs(plain, plain)
+    assert expected.std(0).min() > 0.1
+    np.testing.assert_allclose(outputs(walled, walled), expected, atol=1e-3)
+    np.testing.assert_allclose(outputs(plain, take(plain, slice(17, 19))), expected[17:], atol=1e-3)
 
 
 def test_the_nature_encoder_is_a_convolution():

@@ -69,7 +69,9 @@ def test_landmarks_has_no_cell_in_the_air_and_its_saved_agent_jumps_the_pit():
 
 def test_a_held_action_is_let_go_when_the_sprite_stops_and_no_hold_lasts_for_ever():
     blank = np.zeros((16, 16), np.uint8)
-    screen = Layout.of(spaces.Box(0, 255, (16, 16, 2), np.uint8), spaces.Discrete(4), "channels-last")
+    screen = Layout.of(
+        spaces.Box(0, 255, (16, 16, 2), np.uint8), spaces.Discrete(4), "channels-last"
+    )
     watcher = Watcher(screen.through(Tracker(blank, blank > 0, np.ones(16), platformer=True)), 1)
 
     def allowed(row, column, shade):

@@ -20,6 +20,7 @@ from toys import Corridor, play
 
 import hierax
 from hierax import storage
+from hierax.envs.layout import Observation
 from hierax.settings import METHODS
 
 QUICK = {
@@ -258,7 +259,7 @@ def test_any_tree_survives_storage(tree):
 
 
 @pytest.mark.parametrize(
-    "source", sorted(Path(__file__).parent.glob("format-*/*")), ids=lambda path: path.name
+    "source", sorted(Path(__file__).parent.glob("format-*/*/")), ids=lambda path: path.name
 )
 def test_folders_of_every_format_open_and_resume(tmp_path, source):
     folder = source.copy(tmp_path / "run")
@@ -267,3 +268,12 @@ def test_folders_of_every_format_open_and_resume(tmp_path, source):
     assert play(hierax.load(folder, greedy=True), env)[0] == 1
     run = hierax.train(folder / "map.txt", out=folder, steps=summary["budget"] + 1024)
     assert run.summary["steps"] > summary["steps"]
+
+
+def test_a_stored_image_network_and_tracker_give_what_they_gave():
+    saved = storage.loads((Path(__file__).parent / "format-1/seeing.npz").read_bytes())
+    network, observation, outputs = saved["network"]
+    observation = Observation(*observation)
+    np.testing.assert_allclose(network.seen(observation)(observation), outputs, rtol=1e-4)
+    tracker, stacks, readings = saved["tracker"]
+    np.testing.assert_array_equal(tracker(stacks, np.full((len(stacks), 2), 4.0)), readings)

@@ -5,6 +5,7 @@ from gymnasium import spaces
 from toys import MOVES, finished_session, play
 
 import hierax
+from hierax.envs.tracker import Tracker
 from hierax.features.tracking import edge_places
 
 WALLS = np.pad(np.zeros((36, 36), np.uint8), 2, constant_values=90)
@@ -72,6 +73,13 @@ def test_unified_hrl_starts_on_edges_and_takes_the_reward_for_its_only_anomaly()
     session = finished_session(sprites, method, steps=4096, track_agent=True, eval_episodes=0)
     subgoals = session.state.subgoals
     assert subgoals.states.values[subgoals.surprise > 0][:, :2].tolist() == [[14, 14]]
+
+
+def test_of_two_sprites_that_look_alike_the_agent_is_the_one_where_it_last_was():
+    blank, stacks = np.zeros((32, 32), np.uint8), np.zeros((2, 32, 32, 2), np.uint8)
+    stacks[:, 4, 4] = stacks[:, 24, 24] = 200
+    tracker = Tracker(blank, blank > 0, np.ones(16), loyalty=0.4)
+    assert tracker(stacks, np.array([[6, 4], [22, 24]]))[:, :2].tolist() == [[4, 4], [24, 24]]
 
 
 @pytest.mark.parametrize(

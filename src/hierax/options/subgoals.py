@@ -55,7 +55,9 @@ class Subgoals(Module):
             states.values[:, PLACE] = edge_places(rng, layout.tracker.background, slots)
         centroids = np.zeros((count, geometry(states).shape[1]), np.float32)
         surprise, tracked = np.ones(slots, np.float32), layout.tracker is not None
-        return cls(geometry, centroids, states, surprise, np.False_, radius, tracked, layout.platformer)
+        return cls(
+            geometry, centroids, states, surprise, np.False_, radius, tracked, layout.platformer
+        )
 
     @property
     def exists(self) -> Tensor:
