@@ -11,6 +11,7 @@ from hierax.storage import stored
 READINGS = ("row", "column", "down", "right", "fidgets", "scenery")
 PLACE = slice(2)
 """The readings that say where the agent is."""
+MOTION = slice(2, 5)
 SHADES = 16
 GRAIN = 2
 """Pixels to which a position is rounded, so that readings repeat."""
@@ -63,6 +64,11 @@ def on_foot(readings: Any) -> Any:
     return (readings[:, READINGS.index("down")] == 0) & (
         readings[:, READINGS.index("fidgets")] == 0
     )
+
+
+def respawned(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Whether a step has put the agent somewhere that it could not have moved to."""
+    return np.abs(after[:, PLACE] - before[:, PLACE]).max(1) > 2 * FARTHEST_MOVE
 
 
 def scenery(readings: Any) -> Any:

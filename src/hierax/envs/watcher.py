@@ -6,7 +6,7 @@ In a platform game it also makes a jump, a fall or a climb one decision, by mask
 import numpy as np
 
 from hierax.envs.layout import Layout, Observation
-from hierax.envs.tracker import PLACE, READINGS, on_foot
+from hierax.envs.tracker import MOTION, PLACE, READINGS, on_foot
 
 _NO_OP = 0
 _MOST_HELD = 40
@@ -26,9 +26,10 @@ class Watcher:
             return shown
         seen = self._read(shown)
         fidgets = seen.values[:, READINGS.index("fidgets")] > 0
+        in_vain = ~seen.values[:, MOTION].any(1) & (action != _NO_OP)
         # Once the sprite stops, let go: many games count a button only when it is pressed anew.
-        reflex = np.where(fidgets & self._fidgeted, _NO_OP, action)
-        self._held, self._fidgeted = (self._held + 1) * ~on_foot(seen.values), fidgets
+        reflex = np.where((fidgets & self._fidgeted) | in_vain, _NO_OP, action)
+        self._held, self._fidgeted = (self._held + 1) * (in_vain | ~on_foot(seen.values)), fidgets
         return self._only(seen, reflex, (self._held > 0) & (self._held <= _MOST_HELD))
 
     def restart(self, shown: Observation, copies: np.ndarray | bool = True) -> Observation:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import jax
 import numpy as np
 
+from hierax.envs.tracker import respawned
 from hierax.experience.policy import Transition
 from hierax.module import Tensor, take
 from hierax.storage import stored
@@ -19,6 +20,12 @@ def joined(chunks: list[Transition]) -> Transition:
 
 def is_forced(mask: Tensor) -> Tensor:
     return mask.sum(-1) == 1
+
+
+def with_respawns(steps: Transition) -> Transition:
+    """Tracked steps in which a respawn is an ending, or dying would pass for a short cut."""
+    lost = respawned(steps.observation.values, steps.arrived.values)
+    return steps._replace(terminated=steps.terminated | lost)
 
 
 def between_choices(steps: Transition) -> Transition:

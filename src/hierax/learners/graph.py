@@ -103,13 +103,16 @@ class Graph:
                 self.likely[pair] = following
         return following == likely or self.edges[row, 3] > 1
 
-    def transitions(self, guesses: bool) -> sparse.csr_array:
-        """P(next cell | cell, action) in row `action * size + cell`. Termination is the remainder."""
+    def transitions(self, guesses: bool, doubt: float = 0.0) -> sparse.csr_array:
+        """P(next cell | cell, action) in row `action * size + cell`. Termination is the remainder.
+
+        Each action is taken to have had `doubt` more tries, which led nowhere.
+        """
         cell, action, following, count = self.edges[: self.edge_count].T
-        chance = count / self.steps[cell, action]
+        chance = count / (self.steps[cell, action] + doubt)
         if guesses:
             guessed = np.nonzero(self.guessed())
-            extra = (*guessed, self.likely[guessed], np.ones(len(guessed[0])))
+            extra = (*guessed, self.likely[guessed], np.full(len(guessed[0]), 1 / (1 + doubt)))
             known = (cell, action, following, chance)
             cell, action, following, chance = map(np.concatenate, zip(known, extra, strict=True))
         shape = self.size * self.steps.shape[1], self.size

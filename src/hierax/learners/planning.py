@@ -72,7 +72,7 @@ def _along_best_paths(
     return 2 * prizes.max() * np.exp(-csgraph.dijkstra(links, indices=cells)[:cells])
 
 
-def plan_to_win(graph: Graph, gamma: float, guesses: bool = False) -> Plan:
+def plan_to_win(graph: Graph, gamma: float, guesses: bool = False, doubt: float = 0.0) -> Plan:
     """Values count from the floor: the return of paying the usual cost of a step for ever.
 
     An untried action is worth the floor, unless `guesses` says where it leads.
@@ -85,7 +85,7 @@ def plan_to_win(graph: Graph, gamma: float, guesses: bool = False) -> Plan:
     gains = np.where(tried, reward - cost - gamma * ending * cost / (1 - gamma), 0)
     gains[np.abs(gains) < 1e-6 * abs(cost)] = 0
     gains = np.where(allowed, gains, -np.inf)
-    q, work = solve(graph.transitions(guesses), gains, np.full(graph.size, -np.inf), gamma, 1e-6)
+    q, work = solve(graph.transitions(guesses, doubt), gains, np.full(graph.size, -np.inf), gamma, 1e-6)
     return _plan(q, work)._replace(cost=float(cost))
 
 

@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 from hierax.envs.layout import Observation
 from hierax.envs.tracker import on_screen
 from hierax.features import clusters
-from hierax.learners.planning import plan_to_win
 from hierax.methods.pilot import Pilot
 from hierax.methods.recipe import Findings
 from hierax.options.landmarks import find_landmarks, likely_links
@@ -54,7 +53,7 @@ def _laid_out(pilot: Pilot) -> np.ndarray:
 def _route(pilot: Pilot, cell: int) -> list[int]:
     """The plan's most likely cells from `cell`, until it ends or comes back on itself."""
     graph = pilot.atlas.graph
-    plan, transitions = plan_to_win(graph, pilot.gamma), graph.transitions(guesses=False)
+    plan, transitions = pilot.winning_plan(guesses=False), graph.transitions(guesses=False)
     route: dict[int, None] = {}
     while cell not in route and plan.values[cell] > 0:
         route[cell] = None

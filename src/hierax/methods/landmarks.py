@@ -3,20 +3,19 @@
 Where cells do not fit the world, the Q-learner learns from the same steps and may take over.
 """
 
-import functools
 from dataclasses import dataclass, field, replace
 
 import jax
 import numpy as np
 
 from hierax.envs.layout import Observation
-from hierax.experience.history import History, between_choices, joined
+from hierax.experience.history import History, between_choices, joined, with_respawns
 from hierax.experience.options import Choice
 from hierax.experience.policy import Transition
 from hierax.experience.walk import HeldActions
 from hierax.features.lens import Lens
 from hierax.learners.explorer import action_worth
-from hierax.learners.planning import plan_to_win, tried_first
+from hierax.learners.planning import tried_first
 from hierax.learners.restless import Restless, without_circles
 from hierax.methods import landmark_findings
 from hierax.methods.dqn import DQNRecipe, DQNState
@@ -83,7 +82,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
     def advance(self, state: LandmarksState, steps: int) -> LandmarksState:
         pilot = state.pilot
         if pilot:
-            pilot.skips_forced = self.layout.platformer
+            pilot.platformer = self.layout.platformer
         if pilot and self.collector.between_episodes:
             state.referee.record(pilot.flight, self._shares(state))
             self._reconsider(state, pilot)
@@ -106,7 +105,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             return Navigator(
                 cells, graph, np.zeros(0, bool), Restless(state.network.learner.q.target)
             )
-        plan = tried_first(graph, functools.partial(plan_to_win, graph, state.pilot.gamma))
+        plan = tried_first(graph, state.pilot.winning_plan)
         return Navigator(cells, graph, plan.best)
 
     def phase(self, state: LandmarksState) -> str:
@@ -207,7 +206,7 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if due:
             blind = state.pilot.atlas.cells.lens if state.pilot else Lens.blind(self.layout)
             seen = state.history.all()
-            seen = between_choices(seen) if self.layout.platformer else seen
+            seen = between_choices(with_respawns(seen)) if self.layout.platformer else seen
             if not len(seen.action):
                 return
             atlas = Atlas.drawn(blind, seen, settings.steps_per_cell, settings.max_cells)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from hierax.envs.layout import Observation
-from hierax.experience.history import is_forced
+from hierax.experience.history import is_forced, with_respawns
 from hierax.experience.policy import Transition
 from hierax.learners.explorer import WORK_PER_STEP, Explorer, choose
 from hierax.learners.planning import Plan, plan_to_win
@@ -20,6 +20,8 @@ type Actor = Literal["explorer", "plan", "network"]
 _RANDOM_SHARE = 0.02
 _SHORTEST_HORIZON = 50
 _NO_CELL = -1
+_PLATFORMER_GAMMA, _PLATFORMER_DOUBT = 0.99, 0.3
+"""Readings show no enemies, so a bolder and more patient plan would try to repeat lucky moves."""
 
 
 @stored
@@ -67,14 +69,18 @@ class Pilot:
     action: int = 0
     held: int = 0
     broken_guesses: int = 0
-    skips_forced: bool = False
-    """Whether a place with one allowed action is no cell, but part of the move that led there."""
+    platformer: bool = False
+    """Then forced steps are part of the move before them, and a respawn ends that move."""
     uncounted_reward: float = 0.0
 
     @property
     def gamma(self) -> float:
         """It looks as far ahead as an episode lasts, so a large reward far away beats a small one."""
-        return 1 - 1 / self.horizon
+        return _PLATFORMER_GAMMA if self.platformer else 1 - 1 / self.horizon
+
+    def winning_plan(self, guesses: bool) -> Plan:
+        doubt = _PLATFORMER_DOUBT * self.platformer
+        return plan_to_win(self.atlas.graph, self.gamma, guesses, doubt)
 
     def begin(self, actor: Actor) -> None:
         self.flight, self.tries = Flight(actor), [{}]
@@ -118,7 +124,9 @@ class Pilot:
         flight.timed_out = step.truncated.item()
         flight.ended = terminated or flight.timed_out
         self.uncounted_reward += reward
-        if self.counting and cell != _NO_CELL and (flight.ended or not self._skips(step.arrived)):
+        terminated = terminated or (self.platformer and with_respawns(step).terminated.item())
+        over = terminated or flight.ended
+        if self.counting and cell != _NO_CELL and (over or not self._skips(step.arrived)):
             earned, self.uncounted_reward = self.uncounted_reward, 0.0
             before, cell = cell, self._count(cell, step.arrived, earned, terminated)
             self._account(before, cell, earned, terminated)
@@ -127,10 +135,10 @@ class Pilot:
         self.horizon = max(self.horizon, flight.steps)
         if flight.ended and flight.actor == "explorer":
             self.usual_length = 0.9 * (self.usual_length or self.horizon) + 0.1 * flight.steps
-        return _NO_CELL if flight.ended else cell, None
+        return _NO_CELL if over else cell, None
 
     def _skips(self, observation: Observation) -> bool:
-        return self.skips_forced and is_forced(observation.mask).item()
+        return self.platformer and is_forced(observation.mask).item()
 
     def _count(self, cell: int, arrived: Observation, reward: float, terminated: bool) -> int:
         atlas = self.atlas
@@ -173,5 +181,5 @@ class Pilot:
     def _replan(self) -> None:
         """Training's plan trusts the guesses, and so tries out the short cuts that they promise."""
         if self.explorer.credit > 0:
-            self.plan = plan_to_win(self.atlas.graph, self.gamma, guesses=True)
+            self.plan = self.winning_plan(guesses=True)
             self.explorer.credit -= self.plan.work
