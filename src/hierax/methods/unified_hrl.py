@@ -11,17 +11,17 @@ from hierax import lockstep
 from hierax.envs.layout import Field, Layout, Observation
 from hierax.envs.tracker import on_screen
 from hierax.experience.controller import Chooser, Uniform
-from hierax.experience.options import Choice, Executor, Running, best_allowed
+from hierax.experience.options import Choice, Executor, Running
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay, add_in_place
 from hierax.experience.walk import RandomWalk
 from hierax.features import clusters
 from hierax.learners.dqn import DQNLearner, epsilon_at, updates_due
 from hierax.learners.networks import Network, random_waves
-from hierax.learners.qlearning import QLearner, action_values, output_count
+from hierax.learners.qlearning import QLearner, output_count
 from hierax.learners.sparse import SparseNetwork
 from hierax.methods.recipe import Findings, Recipe
-from hierax.module import Module, Tensor, draw_key, merge_leading, pick
+from hierax.module import Module, Tensor, draw_key, merge_leading
 from hierax.options.subgoals import SubgoalOptions, Subgoals, intrinsic_signal
 from hierax.settings.online import UnifiedHRL
 from hierax.storage import stored
@@ -249,13 +249,9 @@ def _learn(
 
     def teach_every_subgoal(controller: QLearner, rows: Tensor) -> tuple[QLearner, None]:
         batch = memory.read_choices(rows, size) if subgoals.platformer else memory.read(rows)
-        reward, discount = intrinsic_signal(subgoals, batch, settings.controller_gamma)
-        if settings.controller_gap:  # advantage learning (Bellemare et al. 2016)
-            values = action_values(controller.target, batch.observation)
-            best = pick(values, best_allowed(values, batch.observation.mask[:, None]))
-            reward -= settings.controller_gap * (best - pick(values, batch.action[:, None]))
+        signal = intrinsic_signal(subgoals, batch, settings.controller_gamma)
         return controller.update(
-            batch, reward, discount, pace * settings.controller_rate, settings.controller_target_rate
+            batch, *signal, pace * settings.controller_rate, settings.controller_target_rate
         ), None
 
     if updates:

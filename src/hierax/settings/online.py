@@ -52,9 +52,6 @@ class UnifiedHRL(DQN):
     others it is spread evenly down toward 0, so that some wander while others exploit."""
     controller_gamma: Discount = 0.95
     """The discount of the intrinsic reward."""
-    controller_gap: Share = 0.0
-    """Lower each of its targets by this share of the action's shortfall. That widens the small lead
-    of the best action far from a subgoal, which noise would otherwise undo."""
     controller_rate: Positive = 2e-3
     """The controller's Adam step."""
     controller_target_rate: Share = 0.1
