@@ -21,7 +21,10 @@ def runs():
     dqn = hierax.DQN(
         num_envs=16, hidden=(256,), n_step=8, steps_per_update=16, epsilon=0.02, exploration_steps=30_000
     )  # fmt: skip
+    held = hierax.PPORepeat(hidden=(256,), learning_rate=1e-3)
+    unclipped = {"env_kwargs": {"life_ends_episode": True, "clip_rewards": False}}
     return {
+        "alien-ppo-repeat": (ALIEN, held, alien.steps, in_alien | unclipped),
         **{f"alien-{n}": (ALIEN, m, alien.steps, in_alien) for n, (m, _) in alien.methods.items()},
         "alien-ppo-short": (ALIEN, alien.methods["ppo"][0], 500_000, in_alien),
         "alien-dqn": (ALIEN, dqn, alien.steps, in_alien),

@@ -102,12 +102,16 @@ def ale():
 
 
 def test_training_clips_rewards_and_scores_are_whole_games(ale, tmp_path):
-    simulator = Simulator(find_env("ALE/MsPacman-v5"), RunSettings())
-    for training, pellet in ((True, 1), (False, 10)):
+    for training, kwargs, pellet in (
+        (True, {}, 1),
+        (False, {}, 10),
+        (True, {"clip_rewards": False}, 10),
+    ):
+        simulator = Simulator(find_env("ALE/MsPacman-v5", kwargs), RunSettings())
         copies = simulator.open(1, training)
         copies.reset([0])
         assert max(copies.step(np.int32([3]), None).reward[0] for _ in range(110)) == pellet
-    simulator.close()
+        simulator.close()
     method = hierax.PPO(num_envs=2, rollout=8, epochs=1, minibatches=1)
     run = hierax.train(
         "ALE/MsPacman-v5", method, steps=16, eval_episodes=2, out=tmp_path, report=False

@@ -79,7 +79,9 @@ class Game:
 
     spec: gymnasium.envs.registration.EnvSpec
 
-    def __call__(self, *, life_ends_episode: bool = False, **kwargs: Any) -> gymnasium.Env:
+    def __call__(
+        self, *, life_ends_episode: bool = False, clip_rewards: bool = True, **kwargs: Any
+    ) -> gymnasium.Env:
         return AtariFrames(gymnasium.make(self.spec, frameskip=1, **kwargs))
 
     def copies(
@@ -93,13 +95,18 @@ class Game:
             repeat_action_probability=given["repeat_action_probability"],
             full_action_space=given["full_action_space"],
             autoreset_mode="SameStep",
-            reward_clipping=training,
+            reward_clipping=training and given.get("clip_rewards", True),
             use_fire_reset=False,
         )
         return AtariCopies(games, training and given.get("life_ends_episode", False))
 
 
-GAME_ARGUMENTS = {"repeat_action_probability", "full_action_space", "life_ends_episode"}
+GAME_ARGUMENTS = {
+    "repeat_action_probability",
+    "full_action_space",
+    "life_ends_episode",
+    "clip_rewards",
+}
 TIME_LIMIT = 27_000
 
 

@@ -85,7 +85,9 @@ def plan_to_win(graph: Graph, gamma: float, guesses: bool = False, doubt: float 
     gains = np.where(tried, reward - cost - gamma * ending * cost / (1 - gamma), 0)
     gains[np.abs(gains) < 1e-6 * abs(cost)] = 0
     gains = np.where(allowed, gains, -np.inf)
-    q, work = solve(graph.transitions(guesses, doubt), gains, np.full(graph.size, -np.inf), gamma, 1e-6)
+    q, work = solve(
+        graph.transitions(guesses, doubt), gains, np.full(graph.size, -np.inf), gamma, 1e-6
+    )
     return _plan(q, work)._replace(cost=float(cost))
 
 

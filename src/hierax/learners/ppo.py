@@ -149,8 +149,12 @@ class PPOLearner(Module):
         rate: Tensor,
         key: Tensor,
         settings: PPO,
+        most: int | None = None,
     ) -> Self:
-        """Learn from one rollout of decisions. The streams differ only in rewards and endings."""
+        """Learn from one rollout of decisions. The streams differ only in rewards and endings.
+
+        If there are at `most` so many decisions, no work is spent on the rows between them.
+        """
         decided = streams[0]
         flat = merge_leading(decided)
         weight = (flat.duration > 0).astype(jnp.float32)
@@ -196,7 +200,9 @@ class PPOLearner(Module):
             ), None
 
         networks = self.networks.holding(model.rescaled(self.scales / unit))
-        order = minibatches(key, len(weight), settings.minibatches, settings.epochs)
+        order = minibatches(key, most or len(weight), settings.minibatches, settings.epochs)
+        if most:
+            order = jnp.argsort(weight == 0)[order]
         return type(self)(jax.lax.scan(learn, networks, order)[0], scales, self.prior)
 
 

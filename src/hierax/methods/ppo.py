@@ -36,8 +36,9 @@ class PPORecipe(Recipe[PPO, PPOState]):
 
     def advance(self, state: PPOState, steps: int) -> PPOState:
         rate, (moves, choices) = self.rate(), self.collect(state, steps)
+        key, most = draw_key(self.rng), self._most_decisions(choices)
         learner, pending = _learn(
-            state.learner, state.pending, moves, choices, rate, draw_key(self.rng), self.settings
+            state.learner, state.pending, moves, choices, rate, key, self.settings, most
         )
         return PPOState(state.executor, learner, pending)
 
@@ -52,8 +53,17 @@ class PPORecipe(Recipe[PPO, PPOState]):
         left = 1 - self.collector.steps / self.context.budget if self.settings.anneal else 1
         return np.float32(self.settings.learning_rate * left)
 
+    def _most_decisions(self, choices: Choice) -> int | None:
+        """In thirds of the rows, as each size is compiled for itself. Only images repay that."""
+        if not (self.layout.image_shapes and isinstance(choices.finished, np.ndarray)):
+            return None
+        unit = self.settings.minibatches
+        third = -(-choices.finished.size // (3 * unit)) * unit
+        most = third * max(-(-int(choices.finished.sum()) // third), 1)
+        return most if most < choices.finished.size else None
 
-@lockstep.jit("settings")
+
+@lockstep.jit("settings", "most")
 def _learn(
     learner: PPOLearner,
     pending: Pending,
@@ -62,6 +72,7 @@ def _learn(
     rate: Tensor,
     key: Tensor,
     settings: PPO,
+    most: int | None,
 ) -> tuple[PPOLearner, Pending]:
     pending, decided = decisions(pending, moves, choices, settings.gamma)
-    return learner.update([decided], [1.0], rate, key, settings), pending
+    return learner.update([decided], [1.0], rate, key, settings, most), pending
