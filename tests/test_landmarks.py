@@ -5,6 +5,7 @@ from gymnasium import spaces
 from toys import Corridor, Counter, collector, finished_session, play
 
 import hierax
+from hierax.envs.layout import Field, Layout
 from hierax.experience.walk import HeldActions
 from hierax.features.cells import draw_cells
 from hierax.features.lens import Lens, Sightings, candidate_lenses
@@ -78,6 +79,15 @@ def test_slips_and_noise_do_not_hide_a_lattice():
         "maze", "landmarks", NOISY | {"slip": 0.3}, steps=1500, eval_episodes=0
     )
     assert session.state.pilot.atlas.cells.kind == "lattice"
+
+
+def test_a_number_that_long_moves_scatter_is_not_taken_for_noise():
+    rng = np.random.default_rng(0)
+    action, noise = rng.integers(5, size=400), rng.integers(5, size=401)
+    numbers = np.column_stack([np.append(0, action.cumsum()) % 5, noise]).astype(np.float32)
+    seen = Sightings(np.stack([numbers[:-1], numbers[1:]]), np.zeros((2, 400, 0), int), action)
+    lens = candidate_lenses(Lens.blind(Layout((Field("numbers", (2,)),), 5)), seen).raw
+    assert lens.matrix.any(1).tolist() == [True, False]
 
 
 def test_it_fetches_the_key_first():

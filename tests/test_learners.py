@@ -2,13 +2,15 @@ import gymnasium
 import jax
 import numpy as np
 import pytest
-from toys import ROOM_NEXT, Forever, collector, finished_session, play, states
+from toys import ROOM_NEXT, Corridor, Forever, collector, finished_session, play, states
 
 import hierax
 from hierax.envs.layout import Field, Layout
+from hierax.experience.walk import HeldActions
 from hierax.learners.graph import Graph
 from hierax.learners.networks import Scaler
 from hierax.learners.planning import plan_to_win
+from hierax.learners.ppo import PPOLearner
 from hierax.learners.qlearning import action_values, double_q_target
 from hierax.learners.rnd import Novelty
 from hierax.learners.sparse import WINNERS, SparseNetwork
@@ -126,3 +128,20 @@ def test_counting_one_by_one_equals_counting_at_once():
         grown.transitions(False).toarray(), whole.transitions(False).toarray()
     )
     np.testing.assert_allclose([grown.tries, grown.rewards], [whole.tries, whole.rewards])
+
+
+def test_ppo_learns_the_same_when_it_skips_the_rows_between_decisions():
+    layout, source = collector(lambda: Corridor(3), 2)
+    moves, _ = source.collect(HeldActions(), 12)
+    decided = moves._replace(duration=moves.duration * (np.arange(12)[:, None] % 3 == 2))
+    decided = decided._replace(reward=np.random.default_rng(0).random((12, 2), np.float32))
+    settings = hierax.PPO(hidden=(4,), epochs=2, minibatches=1)
+    start = PPOLearner.create(np.random.default_rng(0), layout, 2, settings)
+
+    def policy(most):
+        update = jax.jit(PPOLearner.update, static_argnums=(5, 6))
+        learned = update(start, [decided], [1.0], 0.1, jax.random.key(0), settings, most)
+        return learned.networks.model(layout.pack([0, 1]))[0]
+
+    assert abs(policy(None) - np.log(0.5)).max() > 0.05
+    np.testing.assert_allclose(policy(9), policy(None), atol=1e-4)

@@ -12,11 +12,13 @@ from hierax.envs.watcher import Watcher
 from hierax.experience.history import between_choices, is_forced
 from hierax.experience.policy import Transition
 from hierax.experience.replay import Replay, add_in_place
+from hierax.learners.graph import Graph
+from hierax.learners.planning import plan_to_win
 from hierax.module import take
 from hierax.runs.agent import Agent
 
 REST, LEFT, RIGHT, JUMP = range(4)
-FLOOR, PIT, END = 12, (14, 16, 18), 28
+FLOOR, PIT, END = 12, (16, 18, 20), 28
 
 
 class Pit(gymnasium.Env):
@@ -26,12 +28,13 @@ class Pit(gymnasium.Env):
     action_space = spaces.Discrete(4)
 
     def reset(self, *, seed=None, options=None):
-        self.row, self.column, self.flight = FLOOR, 4, []
+        self.row, self.column, self.flight, self.last = FLOOR, 4, [], REST
         return self.screen(), {}
 
     def step(self, action):
-        if self.row == FLOOR and self.column not in PIT and action == JUMP:
+        if self.row == FLOOR and self.column not in PIT and action == JUMP != self.last:
             self.flight = [-2, -2, 2, 2]
+        self.last = action
         if self.flight:
             self.row, self.column = self.row + self.flight.pop(0), min(self.column + 2, END)
         elif self.column in PIT:
@@ -47,8 +50,8 @@ class Pit(gymnasium.Env):
         return screen
 
 
-def pit():
-    limited = gymnasium.wrappers.TimeLimit(Pit(), 40)
+def pit(kind=Pit):
+    limited = gymnasium.wrappers.TimeLimit(kind(), 40)
     return gymnasium.wrappers.FrameStackObservation(limited, 2, padding_type="reset")
 
 
@@ -59,7 +62,9 @@ def test_landmarks_has_no_cell_in_the_air_and_its_saved_agent_jumps_the_pit():
     session = finished_session(pit, "landmarks", steps=2400, **PLATFORMER)
     steps, atlas = session.state.history.all(), session.state.pilot.atlas
     flying = ~on_foot(steps.observation.values)
-    np.testing.assert_array_equal(is_forced(steps.observation.mask), flying)
+    stayed = (steps.observation.values == steps.arrived.values)[:, :2].all(1)
+    bumped = np.roll(stayed & (steps.action != REST), 1) & ~steps.first
+    np.testing.assert_array_equal(is_forced(steps.observation.mask), flying | bumped)
     np.testing.assert_array_equal(steps.action[flying], np.roll(steps.action, 1)[flying])
     choices = between_choices(steps)
     assert atlas.graph.steps.sum() == len(choices.action) < len(steps.action)
@@ -74,14 +79,14 @@ def test_a_held_action_is_let_go_when_the_sprite_stops_and_no_hold_lasts_for_eve
     )
     watcher = Watcher(screen.through(Tracker(blank, blank > 0, np.ones(16), platformer=True)), 1)
 
-    def allowed(row, column, shade):
+    def allowed(row, column, shade, action=JUMP):
         stack = np.zeros((16, 16, 2), np.uint8)
         stack[8, 8, 0], stack[row, column, 1] = 200, shade
-        return np.flatnonzero(watcher.after(np.array([JUMP]), screen.pack([stack])).mask).tolist()
+        return np.flatnonzero(watcher.after(np.array([action]), screen.pack([stack])).mask).tolist()
 
     falls, fidgets, stands, walks = (10, 8, 200), (8, 8, 100), (8, 8, 200), (8, 10, 200)
-    masks = [allowed(*step) for step in (falls, fidgets, fidgets, stands, walks)]
-    assert masks == [[JUMP], [JUMP], [REST], [0, 1, 2, 3], [0, 1, 2, 3]]
+    masks = [allowed(*step) for step in (falls, fidgets, fidgets, stands, (*stands, REST), walks)]
+    assert masks == [[JUMP], [JUMP], [REST], [REST], [0, 1, 2, 3], [0, 1, 2, 3]]
     assert len([allowed(*falls) for _ in range(50)][-1]) == 4
 
 
@@ -112,6 +117,33 @@ def test_the_replay_and_the_history_join_forced_steps_alike(seed):
     for name in ("action", "reward", "terminated"):
         np.testing.assert_allclose(getattr(read, name), getattr(joined, name)[:12], rtol=1e-5)
     np.testing.assert_array_equal(read.arrived.values, joined.arrived.values[:12])
+
+
+class Respawning(Pit):
+    def step(self, action):
+        screen, won, ended, *rest = super().step(action)
+        return (self.reset()[0] if ended and not won else screen), won, bool(won), *rest
+
+
+def test_a_respawn_is_no_edge_of_the_graph():
+    session = finished_session(lambda: pit(Respawning), "landmarks", steps=2400, **PLATFORMER)
+    steps, graph = session.state.history.all(), session.state.pilot.atlas.graph
+    respawns = (
+        (steps.observation.values[:, 0] == 18) & (steps.arrived.values[:, 0] == FLOOR)
+    ).sum()
+    assert respawns > 0
+    assert graph.endings.sum() == respawns + steps.terminated.sum()
+
+
+def test_doubt_prefers_a_tried_way_to_one_that_was_lucky_once():
+    # From cell 0, action 0 arrived in its one try and action 1 in 19 of 20. Cell 1 pays.
+    cell, action = np.array([0] * 21 + [1]), np.array([0] + [1] * 20 + [0])
+    ended = np.arange(22) >= 20
+    graph = Graph.counted(np.ones((2, 2), bool), cell, action, 0 * cell + 1, 1.0 * cell, ended, 1)
+    assert plan_to_win(graph, 0.9).best[0].tolist() == [True, False]
+    careful = plan_to_win(graph, 0.9, doubt=0.3)
+    assert careful.best[0].tolist() == [False, True]
+    assert careful.values[0] == pytest.approx(0.9 * 19 / 20.3)
 
 
 def test_platformer_needs_the_tracker():

@@ -100,7 +100,10 @@ def candidate_lenses(blind: Lens, seen: Sightings) -> Lenses:
     before, after = seen.numbers.astype(np.float64)
     change, centre, spread = after - before, after.mean(0), after.std(0)
     idle = np.abs(change).max(0, initial=0) == 0
-    ignored = _only_noise(before, after) | _is_clock(change)
+    noise = _only_noise(before, after)
+    for number in np.flatnonzero(noise):
+        noise[number] = not _obeys(before[:, number], after[:, number], seen.action)
+    ignored = noise | _is_clock(change)
     ignored[len(centre) - _PIXEL_WIDTH * len(blind.pixels) :] = False
     weights = [
         not _noisy_category(old, new, seen.action) for old, new in seen.codes.transpose(2, 0, 1)
@@ -148,6 +151,13 @@ def _only_noise(before: np.ndarray, after: np.ndarray) -> np.ndarray:
         & (memory < max(0.1, 3.5 / np.sqrt(len(new))))
         & (np.square(new).max(0) < 30 * variance)
     )
+
+
+def _obeys(before: np.ndarray, after: np.ndarray, action: np.ndarray) -> bool:
+    """Whether actions explain a number with few values. Long moves in a small world seem noise."""
+    values, labels = np.unique([before, after], return_inverse=True)
+    old, new = labels.reshape(2, -1)
+    return 8 * len(values) < len(action) and not _noisy_category(old, new, action)
 
 
 def _is_clock(change: np.ndarray) -> np.ndarray:

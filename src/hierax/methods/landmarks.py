@@ -73,16 +73,12 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         if given is not None:
             assert isinstance(given, LandmarkOptions)
             atlas = given.atlas
-            state.pilot = Pilot(
-                replace(atlas, graph=atlas.graph.as_guesses()), self.settings.max_cells
-            )
+            state.pilot = self._new_pilot(replace(atlas, graph=atlas.graph.as_guesses()))
             state.pilot.horizon = max(state.pilot.horizon, given.max_length)
         return state
 
     def advance(self, state: LandmarksState, steps: int) -> LandmarksState:
         pilot = state.pilot
-        if pilot:
-            pilot.platformer = self.layout.platformer
         if pilot and self.collector.between_episodes:
             state.referee.record(pilot.flight, self._shares(state))
             self._reconsider(state, pilot)
@@ -158,6 +154,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
         count, tracked = self.settings.num_options, self.layout.tracker is not None
         return landmark_findings.describe(state.pilot, count, start, cells, tracked)
 
+    def _new_pilot(self, atlas: Atlas) -> Pilot:
+        return Pilot(atlas, self.settings.max_cells, platformer=self.layout.platformer)
+
     def _has_signal(self, state: LandmarksState) -> bool:
         """Whether any way of acting has been seen to pay differently from another."""
         low, high = state.reward_range
@@ -210,11 +209,9 @@ class LandmarksRecipe(Recipe[Landmarks, LandmarksState]):
             if not len(seen.action):
                 return
             atlas = Atlas.drawn(blind, seen, settings.steps_per_cell, settings.max_cells)
-            state.pilot = state.pilot or Pilot(
-                atlas,
-                settings.max_cells,
-                horizon=max(taken, 50) // max(self.collector.episodes, 1) + 50,
-            )
+            if state.pilot is None:
+                state.pilot = self._new_pilot(atlas)
+                state.pilot.horizon = max(taken, 50) // max(self.collector.episodes, 1) + 50
             state.pilot.redraw(atlas)
             state.drawn_at = taken
             self.collector.change_policy()
