@@ -107,11 +107,10 @@ def dqn_hierax():
 
 
 def alien_hierax():
-    import hierax
+    from hierax.api.reproduce import CURVES
 
-    return time_hierax(
-        "ALE/Alien-v5", hierax.PPO(num_envs=8, rollout=128, learning_rate=2.5e-4), 2048, 12_288
-    )
+    alien = CURVES["snac-7"]
+    return time_hierax(alien.env, alien.methods["ppo"][0], 2048, 12_288)
 
 
 def seeds_hierax():
