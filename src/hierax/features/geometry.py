@@ -37,6 +37,8 @@ class Geometry(Module):
         projections = []
         for old, new in zip(before.images, after.images, strict=True):
             projection = rng.standard_normal((old[0].size, _PIXEL_WIDTH), np.float32)
+            # Only the newest of stacked frames, or two ways on from one place would seem alike.
+            projection.reshape(-1, layout.stacked_frames, _PIXEL_WIDTH)[:, :-1] = 0
             change = (new[-512:].astype(np.float32) - old[-512:]).reshape(-1, len(projection))
             projections.append(projection / _typical_length(change @ projection))
         places = _diffused(rng, layout.vocabulary, before.codes.ravel(), after.codes.ravel())
