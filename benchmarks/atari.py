@@ -33,6 +33,11 @@ def runs():
     }  # fmt: skip
 
 
+def label(name, cut):
+    """A shorter budget anneals sooner, so it is another run."""
+    return f"{name}-{cut}" if cut else name
+
+
 def ours(name, seed, cut):
     import hierax
 
@@ -44,7 +49,7 @@ def ours(name, seed, cut):
         gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(f"{row['steps']:,} steps: {row['mean_return']:.0f}, {gigabytes:.1f} GB", flush=True)
 
-    out = RESULTS / name / f"seed-{seed}"
+    out = RESULTS / label(name, cut) / f"seed-{seed}"
     run = hierax.train(game, method, seed=seed, out=out, callback=show, **settings)
     return [(row["steps"], row["mean_return"]) for row in run.curve]
 
@@ -77,7 +82,7 @@ def stable_baselines(seed):
 if __name__ == "__main__":
     name, seed, cut = sys.argv[1], int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else None
     scores = remembered(
-        f"{name}/{seed}",
+        f"{label(name, cut)}/{seed}",
         lambda: stable_baselines(seed) if name == "alien-sb3" else ours(name, seed, cut),
     )
     print(name, seed, "steps and score:", scores)
