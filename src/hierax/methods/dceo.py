@@ -96,8 +96,9 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
         moves, choices = self.collector.collect(
             policy, self.rollout_length(steps, settings.rollout)
         )
+        state, key = _remember(state, moves, choices, settings.gamma), draw_key(self.rng)
         updates = updates_due(self.collector.steps, moves, settings)
-        return _learn(state, moves, choices, draw_key(self.rng), updates, settings, given is None)
+        return _learn(state, key, updates, settings, given is None) if updates else state
 
     def policy(self, state: DCEOState) -> Controller:
         return self._flat(state, 0 if self.settings.greedy else self.settings.epsilon)
@@ -117,18 +118,20 @@ class DCEORecipe(Recipe[DCEO, DCEOState]):
         return GreedyOptions(state.climbers.network, None, names, self.settings.option_length)
 
 
+@lockstep.jit("gamma", donate="state")
+def _remember(state: DCEOState, moves: Transition, choices: Choice, gamma: float) -> DCEOState:
+    return DCEOState(
+        state.flat.remember(moves, choices, gamma),
+        state.laplacian.seen(moves.observation),
+        state.climbers.seen(moves.observation),
+    )
+
+
 @lockstep.jit("updates", "settings", "discovers", donate="state")
 def _learn(
-    state: DCEOState,
-    moves: Transition,
-    choices: Choice,
-    key: Tensor,
-    updates: int,
-    settings: DCEO,
-    discovers: bool,
+    state: DCEOState, key: Tensor, updates: int, settings: DCEO, discovers: bool
 ) -> DCEOState:
-    flat = state.flat.remember(moves, choices, settings.gamma)
-    found = state.laplacian.seen(moves.observation), state.climbers.seen(moves.observation)
+    flat, found = state.flat, (state.laplacian, state.climbers)
     signs = both_ways("", np.eye(1 + settings.eigenvectors)[1:]).vectors
 
     def discover(
@@ -142,7 +145,7 @@ def _learn(
         return (laplacian, climbing.learn(flat.replay, keys[1], settings.learning_rate).q), None
 
     flat_key, key = jax.random.split(key)
-    if updates and discovers:
+    if discovers:
         keys = jax.random.split(key, (-(-updates // _UPDATES_PER_OPTION_UPDATE), 2))
         found = jax.lax.scan(discover, found, keys)[0]
-    return DCEOState(flat.learn(flat_key, updates, settings) if updates else flat, *found)
+    return DCEOState(flat.learn(flat_key, updates, settings), *found)

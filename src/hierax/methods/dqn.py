@@ -36,8 +36,10 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         return self.learn(state, moves, choices)
 
     def learn(self, state: DQNState, moves: Transition, choices: Choice) -> DQNState:
-        updates = updates_due(self.collector.steps, moves, self.settings)
-        learner = _learn(state.learner, moves, choices, draw_key(self.rng), updates, self.settings)
+        settings, key = self.settings, draw_key(self.rng)
+        learner = _remember(state.learner, moves, choices, settings.gamma)
+        if updates := updates_due(self.collector.steps, moves, settings):
+            learner = _learn(learner, key, updates, settings)
         return state._replace(learner=learner)
 
     def policy(self, state: DQNState) -> Controller:
@@ -47,14 +49,12 @@ class DQNRecipe(Recipe[DQN, DQNState]):
         )
 
 
+# Two programs, so that the end of the warm-up does not compile the first one again.
+@lockstep.jit("gamma", donate="learner")
+def _remember(learner: DQNLearner, moves: Transition, choices: Choice, gamma: float) -> DQNLearner:
+    return learner.remember(moves, choices, gamma)
+
+
 @lockstep.jit("updates", "settings", donate="learner")
-def _learn(
-    learner: DQNLearner,
-    moves: Transition,
-    choices: Choice,
-    key: Tensor,
-    updates: int,
-    settings: DQN,
-) -> DQNLearner:
-    learner = learner.remember(moves, choices, settings.gamma)
-    return learner.learn(key, updates, settings) if updates else learner
+def _learn(learner: DQNLearner, key: Tensor, updates: int, settings: DQN) -> DQNLearner:
+    return learner.learn(key, updates, settings)

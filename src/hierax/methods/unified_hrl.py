@@ -144,13 +144,13 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
             boldness = (np.arange(settings.num_envs) + 1) / settings.num_envs
             policy = self._policy(state, epsilon, settings.controller_epsilon * boldness)
             moves, note = self.collector.collect(policy, length)
-            updates = updates_due(self.collector.steps, moves, settings)
+            learners = _remember(state.learners, state.subgoals, moves, note, settings.gamma)
             key = draw_key(self.rng)
-            # Slower toward the end, so that what is saved has settled.
-            pace = np.float32(min(1, 2.05 - 2 * self.collector.steps / self.context.budget))
-            state.learners = _learn(
-                state.learners, state.subgoals, moves, note, key, pace, updates, settings
-            )
+            if updates := updates_due(self.collector.steps, moves, settings):
+                # Slower toward the end, so that what is saved has settled.
+                pace = np.float32(min(1, 2.05 - 2 * self.collector.steps / self.context.budget))
+                learners = _learn(learners, state.subgoals, key, pace, updates, settings)
+            state.learners = learners
         if self.context.options is None and self.collector.steps >= state.refit_at:
             self._discover(state)
         return state
@@ -191,10 +191,10 @@ class UnifiedRecipe(Recipe[UnifiedHRL, UnifiedState]):
 
     def _discover(self, state: UnifiedState) -> None:
         settings, memory, steps = self.settings, state.learners.memory, self.collector.steps
-        recent = memory.transitions(memory.rows(settings.recent_steps))
         early = steps < settings.random_subgoal_steps
         if early and state.subgoals and self.layout.tracker:
             return  # the places on the edges are as good as they were
+        recent = memory.transitions(memory.rows(settings.recent_steps))
         if state.subgoals is None or early:
             sizes = settings.clusters, settings.anomalies, settings.anomaly_radius
             subgoals = Subgoals.at_random(self.rng, self.layout, recent, *sizes)
@@ -229,23 +229,35 @@ def subgoal_findings(subgoals: Subgoals, states: Observation, layout: Layout) ->
     )
 
 
+@lockstep.jit("gamma", donate="learners")
+def _remember(
+    learners: Learners, subgoals: Subgoals, moves: Transition, note: Note, gamma: float
+) -> Learners:
+    viewed = moves._replace(
+        observation=remembering(moves.observation, note.visited),
+        arrived=remembering(moves.arrived, note.visited_next),
+    )
+    choice, count = merge_leading(note.choice), learners.attempts.shape[1]
+    ended = (choice.slot[:, None] == jnp.arange(count)) & choice.finished[:, None]
+    outcomes = jnp.stack([ended, ended & subgoals.attained(merge_leading(moves.arrived))]).sum(1)
+    return Learners(
+        learners.meta.remember(viewed, note.choice, gamma),
+        learners.controller.seen(moves.observation),
+        learners.memory.add(moves),
+        learners.attempts * 0.98 ** outcomes[0] + outcomes,
+    )
+
+
 @lockstep.jit("updates", "settings", donate="learners")
 def _learn(
     learners: Learners,
     subgoals: Subgoals,
-    moves: Transition,
-    note: Note,
     key: Tensor,
     pace: Tensor,
     updates: int,
     settings: UnifiedHRL,
 ) -> Learners:
-    memory, controller = learners.memory.add(moves), learners.controller.seen(moves.observation)
-    viewed = moves._replace(
-        observation=remembering(moves.observation, note.visited),
-        arrived=remembering(moves.arrived, note.visited_next),
-    )
-    meta, size = learners.meta.remember(viewed, note.choice, settings.gamma), settings.batch_size
+    memory, size = learners.memory, settings.batch_size
 
     def teach_every_subgoal(controller: QLearner, rows: Tensor) -> tuple[QLearner, None]:
         batch = memory.read_choices(rows, size) if subgoals.platformer else memory.read(rows)
@@ -254,14 +266,10 @@ def _learn(
             batch, *signal, pace * settings.controller_rate, settings.controller_target_rate
         ), None
 
-    if updates:
-        controller_key, meta_key = jax.random.split(key)
-        drawn = size * (_DRAWS_PER_CHOICE if subgoals.platformer else 1)
-        rows = memory.draw(jax.random.uniform(controller_key, (updates, drawn, 2)))
-        controller = jax.lax.scan(teach_every_subgoal, controller, rows)[0]
-        meta = meta.learn(meta_key, -(-updates // 2), settings, pace)
-
-    choice, count = merge_leading(note.choice), learners.attempts.shape[1]
-    ended = (choice.slot[:, None] == jnp.arange(count)) & choice.finished[:, None]
-    outcomes = jnp.stack([ended, ended & subgoals.attained(merge_leading(moves.arrived))]).sum(1)
-    return Learners(meta, controller, memory, learners.attempts * 0.98 ** outcomes[0] + outcomes)
+    controller_key, meta_key = jax.random.split(key)
+    drawn = size * (_DRAWS_PER_CHOICE if subgoals.platformer else 1)
+    rows = memory.draw(jax.random.uniform(controller_key, (updates, drawn, 2)))
+    return learners._replace(
+        controller=jax.lax.scan(teach_every_subgoal, learners.controller, rows)[0],
+        meta=learners.meta.learn(meta_key, -(-updates // 2), settings, pace),
+    )
