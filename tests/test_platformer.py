@@ -6,6 +6,7 @@ from gymnasium import spaces
 from toys import finished_session, play
 
 import hierax
+from hierax.api import probes
 from hierax.envs.layout import Field, Layout
 from hierax.envs.tracker import Tracker, on_foot
 from hierax.envs.watcher import Watcher
@@ -149,3 +150,13 @@ def test_doubt_prefers_a_tried_way_to_one_that_was_lucky_once():
 def test_platformer_needs_the_tracker():
     with pytest.raises(hierax.UsageError, match="needs track_agent"):
         hierax.train(pit, platformer=True)
+
+
+def test_a_walks_picture_has_first_visits_on_top_and_subgoals_for_the_method_that_has_them():
+    (visits,) = probes.random_walk(pit, hierax.SNAC(), 0, 2500)
+    dots = visits.figure.axes[0].collections[0]
+    assert dots.get_array()[[0, -1]].tolist() == [1, 0]
+    assert np.abs(dots.get_offsets()[:, 1] - FLOOR).max() <= 8
+    _, found = probes.random_walk(pit, hierax.UnifiedHRL(clusters=2), 0, 2500)
+    marks = {marks.get_label(): marks.get_offsets() for marks in found.figure.axes[0].collections}
+    assert len(marks["centroid"]) == 2

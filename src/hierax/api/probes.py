@@ -8,6 +8,7 @@ import numpy as np
 from hierax.api.train import specify
 from hierax.envs.ctf import CaptureTheFlag
 from hierax.envs.maze import Maze
+from hierax.envs.tracker import on_screen
 from hierax.envs.world import World
 from hierax.experience.walk import RandomWalk
 from hierax.features.clusters import flattened
@@ -142,20 +143,21 @@ def enemy_sensitivity(seeds: Iterable[int]) -> Probe:
     return table, [Section("Features as the enemy moves", caption, figure)]
 
 
-def random_walk(env: str, settings: UnifiedHRL, seed: int, steps: int) -> list[Section]:
-    """Where a uniform walk goes on the screen, and the subgoals that its steps alone would give."""
+def random_walk(env: str, method: object, seed: int, steps: int) -> list[Section]:
+    """Where a uniform walk goes on the screen. For `UnifiedHRL`, also the subgoals that it gives."""
     run = {"steps": steps, "seed": seed, "track_agent": True}
     with Session(specify(env, PPO(), None, None, None, run)) as session:
         layout, walk, rng = session.simulator.layout, session.collector, session.recipe.rng
         length = (steps - walk.steps) // walk.copies.count
         moves = merge_leading(walk.collect(RandomWalk(layout.actions), length)[0])
     assert layout.tracker is not None
-    sizes = settings.clusters, settings.anomalies, settings.anomaly_radius
-    subgoals = Subgoals.at_random(rng, layout, moves, *sizes).refitted(rng, layout, moves)
-    found = subgoal_findings(subgoals, moves.arrived, layout)
-    pictures = Pictures(found, np.zeros(0), cloud=found.positions, screen=layout.tracker.background)
+    places, screen = on_screen(moves.arrived.values), layout.tracker.background
+    pictures = Pictures(Findings(), np.zeros(0), cloud=places, screen=screen)
     caption = f"In {steps:,} steps. The tracker may take an enemy for the agent, which adds places."
-    return [
-        Section("What a random walk visits", caption, maps.visited_cloud(pictures)),
-        Section("The subgoals that it finds", figure=maps.structure(pictures)),
-    ]
+    visits = Section("What a random walk visits", caption, maps.visited_cloud(pictures))
+    if not isinstance(method, UnifiedHRL):
+        return [visits]
+    sizes = method.clusters, method.anomalies, method.anomaly_radius
+    subgoals = Subgoals.at_random(rng, layout, moves, *sizes).refitted(rng, layout, moves)
+    pictures.findings = subgoal_findings(subgoals, moves.arrived, layout)
+    return [visits, Section("The subgoals that it finds", figure=maps.structure(pictures))]

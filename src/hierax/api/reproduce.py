@@ -176,13 +176,14 @@ def reproduce(
         for (_, label), outcomes in comparison.groups().items()
         if label in methods
     ]
-    pictures = RunFolder(folder / next(iter(methods)) / f"seed-{_FIRST_SEED}").tree("pictures")
+    first = next(iter(methods))
+    pictures = RunFolder(folder / first / f"seed-{_FIRST_SEED}").tree("pictures")
     extra = [
         Section("Beside the paper", FIGURES[figure], table=table),
         *(_first_pictures(pictures) if pictures else []),
     ]
     if curves.walk_steps:
         steps = curves.walk_steps // (5 if quick else 1)
-        extra += probes.random_walk(curves.env, _ROOM_HRL, _FIRST_SEED, steps)
+        extra += probes.random_walk(curves.env, methods[first], _FIRST_SEED, steps)
     write_comparison_report(folder, comparison, extra=extra)
     return f"{comparison}\n\n{markdown(table)}\n\nReport: {folder / 'report.html'}"

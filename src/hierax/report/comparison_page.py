@@ -35,7 +35,7 @@ def write_comparison_report(
             sections.append(
                 Section(f"{env}, by {unit}", caption, _curves(methods, comparison.measure, unit))
             )
-    sections.append(Section("One run's report", code="hierax report FOLDER/METHOD/seed-0"))
+    sections.append(Section("One run's report", code="hierax report FOLDER/METHOD/seed-N"))
     lead = " ".join(_verdict(comparison, env, methods) for env, methods in by_env.items())
     failures = [f"Failed: {failure}" for failure in comparison.failures]
     return write_page(

@@ -52,8 +52,9 @@ def visit_map(pictures: Pictures) -> Figure:
 def visited_cloud(pictures: Pictures) -> Figure:
     assert pictures.cloud is not None
     figure, (panel,) = _panels(pictures)
-    x, y = pictures.cloud.T
-    dots = panel.scatter(x, y, s=12, c=np.linspace(0, 1, len(x)), cmap="viridis", linewidths=0)
+    x, y = pictures.cloud[::-1].T  # a place's first visit is drawn on top
+    style: Any = {"s": 12, "cmap": "viridis", "linewidths": 0, "rasterized": True}
+    dots = panel.scatter(x, y, c=np.linspace(1, 0, len(x)), **style)
     figure.colorbar(dots, ax=panel, shrink=0.8, ticks=[0, 1]).set_ticklabels(["early", "late"])
     return figure
 
