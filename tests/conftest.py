@@ -7,6 +7,7 @@ from hypothesis import settings
 
 os.environ.setdefault("PJRT_NPROC", "1")
 # Most of the suite's time is compiling.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes=true"
 )
@@ -22,6 +23,12 @@ def shared_compilation(tmp_path_factory):
     )
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+@pytest.fixture(autouse=True)
+def optimisation(request):
+    marked = request.node.get_closest_marker("optimised")
+    jax.config.update("jax_disable_most_optimizations", not marked)
 
 
 @pytest.fixture(scope="session")

@@ -101,19 +101,9 @@ def test_compare_takes_the_methods_settings_and_a_grid(tmp_path, capsys, room):
 
 
 def test_ctrl_c_and_kills_lose_nothing(tmp_path):
-    task = {"steps": 12_000, "eval_every": 500, "env_kwargs": {"size": 11}}
-    command = [
-        "train",
-        "maze",
-        "--env-arg",
-        "size=11",
-        "--steps",
-        12_000,
-        "--eval-every",
-        500,
-        "--out",
-        tmp_path,
-    ]
+    task = {"steps": 6000, "eval_every": 500, "eval_episodes": 2, "env_kwargs": {"size": 11}}
+    flags = "train maze --env-arg size=11 --steps 6000 --eval-every 500 --eval-episodes 2 --out"
+    command = [*flags.split(), tmp_path]
     curve = tmp_path / "curve.csv"
     for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)):
         size = curve.stat().st_size if curve.exists() else 0

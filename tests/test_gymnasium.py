@@ -40,6 +40,7 @@ SMALL = hierax.PPO(num_envs=4, rollout=32)
     ],
     ids=["large numbers", "nested", "image, ppo", "image, dqn"],
 )
+@pytest.mark.optimised
 def test_any_observation_learns_and_the_saved_agent_plays(tmp_path, method, space, show):
     def make():
         return Corridor(space=space, show=show)

@@ -61,6 +61,7 @@ def fitted(fitting, walk, rounds):
     return fitting
 
 
+@pytest.mark.optimised
 def test_successor_features_match_the_exact_matrix(room_walk):
     layout, walk = room_walk
     phi, rng = Table(np.eye(24, dtype=np.float32)), np.random.default_rng(0)
@@ -82,6 +83,7 @@ def test_successor_features_match_the_exact_matrix(room_walk):
     ).all()
 
 
+@pytest.mark.optimised
 def test_an_option_climbs_its_potential_and_stops_at_the_top(room_walk):
     layout, walk = room_walk
     q = climbing_learner(np.random.default_rng(0), layout, 1, (64, 64), may_stop=True)
@@ -92,12 +94,14 @@ def test_an_option_climbs_its_potential_and_stops_at_the_top(room_walk):
     )
 
 
+@pytest.mark.optimised
 def test_snac_object_features_and_options_react_to_the_enemy_and_spatial_ones_less():
     shares = probes.enemy_shares(*probes.discovered("ctf", hierax.SNAC(), 0, enemies=1))
     assert shares["object features"] > 3 * shares["spatial features"]
     assert shares["object options"] > 1.5 * shares["spatial options"]
 
 
+@pytest.mark.optimised
 def test_laplacian_features_are_the_eigenvectors_in_order(room):
     options = hierax.discover(room, "laplacian", steps=8192, env_kwargs=NO_GOAL, option_updates=50)
     features = options.features(range(24))
@@ -128,6 +132,7 @@ def end_cells(options, layout, count=24):
 
 
 @pytest.mark.parametrize("method", ["sf-eigenoptions", "successor-options"])
+@pytest.mark.optimised
 def test_trained_options_lead_to_places_all_over_the_room(room, method):
     found = hierax.discover(room, method, steps=8192, env_kwargs=NO_GOAL, successor_updates=1000)
     ends = end_cells(found.options, found.layout)
@@ -142,6 +147,7 @@ def test_a_successor_options_potential_peaks_at_its_subgoal():
     assert (potentials.argmax(0) == np.arange(24)).all()
 
 
+@pytest.mark.optimised
 def test_a_covering_option_lowers_the_cover_time(tmp_path):
     (corridor := tmp_path / "corridor.txt").write_text("." * 30)
     found = hierax.discover(
@@ -172,12 +178,14 @@ def test_a_covering_option_lowers_the_cover_time(tmp_path):
     assert 1.5 * cover_time(found.options) < cover_time(None)
 
 
+@pytest.mark.optimised
 def test_diayns_skills_can_be_told_apart(room):
     found = hierax.discover(room, "diayn", steps=61_440, env_kwargs=NO_GOAL, num_options=4)
     guesses = found.features(range(24)).argmax(1)
     assert (guesses[end_cells(found.options, found.layout)] == np.arange(4)).mean() > 0.8
 
 
+@pytest.mark.optimised
 def test_dceo_learns_the_eigenvector_online_and_explores_half_of_the_time(room):
     session = finished_session(
         room,
@@ -205,6 +213,7 @@ def test_dceo_learns_the_eigenvector_online_and_explores_half_of_the_time(room):
     assert np.mean(memory[1] >= 0) == pytest.approx(0.4972, abs=0.03)
 
 
+@pytest.mark.optimised
 def test_unified_hrl_finds_the_rooms_the_key_and_the_lock_and_opens_it():
     session = finished_session(
         "key-lock", "unified-hrl", {"hide_key": True}, steps=200_000, stop_at_success=1

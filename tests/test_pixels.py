@@ -91,6 +91,7 @@ def test_the_nature_encoder_is_a_convolution():
     ],
     ids=lambda method: method.name,
 )  # fmt: skip
+@pytest.mark.optimised
 def test_each_family_learns_from_stacked_frames(method):
     run = hierax.train(stacked_corridor, method, steps=3072, eval_episodes=0)
     assert play(run.agent(), stacked_corridor())[0] == 1
